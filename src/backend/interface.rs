@@ -1,0 +1,189 @@
+//! What every back end provides. Callers validate first: a back end sees only requests within its [`Limits`].
+
+use std::{ffi::c_void, os::fd::OwnedFd, sync::Arc, time::Instant};
+
+use crate::{Format, Grid, ImageDesc, Result, Sampler, Shape, Source, vulkan::Semaphore};
+
+/// A driver object, as the integer that kernels and later calls know it by. Dropping it frees the object.
+pub(crate) struct Handle {
+    pub raw: u64,
+    _owner: Box<dyn Send + Sync>,
+}
+
+impl Handle {
+    pub fn new(raw: u64, owner: impl Send + Sync + 'static) -> Self {
+        Self { raw, _owner: Box::new(owner) }
+    }
+}
+
+/// A whole Vulkan allocation, exported as an opaque descriptor.
+pub(crate) struct ExportedMemory {
+    pub fd: OwnedFd,
+    pub size: u64,
+    pub dedicated: bool,
+    /// Its Vulkan memory type.
+    pub type_index: u32,
+}
+
+/// Where the texels of one mip level, or the bytes of a buffer, lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// A `cudaArray_t`.
+    Array(u64),
+    /// Rows in linear memory. A slice is one layer, face or depth step.
+    Pitched { address: u64, row_pitch: u64, slice_pitch: u64 },
+}
+
+/// One mip level, with all its layers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Level {
+    pub place: Place,
+    /// Width, height, and depth or layers, in texels.
+    pub extent: [u32; 3],
+}
+
+/// The four kinds of `cudaResourceDesc`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum TextureSource<'a> {
+    /// One level of an image.
+    Level { shape: Shape, level: Level },
+    /// The levels that the user asked for. `raw` is the `cudaMipmappedArray_t`, or 0 where levels are pitched.
+    Mipmapped { shape: Shape, raw: u64, levels: &'a [Level] },
+    /// Texels in a row, read by index.
+    Linear { address: u64, texels: u64 },
+    /// Rows of texels.
+    Pitch2d { address: u64, size: [u32; 2], row_pitch: u64 },
+}
+
+/// A box of blocks to copy. Origins and the extent count blocks of `block_bytes` each; a block is a texel unless
+/// the format is compressed, and a byte where both sides are buffers. The two sides never overlap.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BoxCopy {
+    pub from: (Place, [u64; 3]),
+    pub to: (Place, [u64; 3]),
+    pub extent: [u64; 3],
+    pub block_bytes: u64,
+}
+
+/// A Vulkan timeline semaphore, and the back end's import of it where the back end can import one.
+pub(crate) struct SharedSemaphore {
+    pub imported: Option<Handle>,
+    pub vulkan: Arc<Semaphore>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Limits {
+    /// The largest extent of each shape, indexed by `Shape as usize`.
+    pub max_extent: [[u32; 3]; 7],
+    pub max_grid: [u32; 3],
+    pub max_block: [u32; 3],
+    /// What the address of a linear or pitch2D texture must be a multiple of.
+    pub texture_alignment: u64,
+    pub pitch_alignment: u64,
+    pub max_linear_texels: u64,
+    /// The largest width, height and pitch of a pitch2D texture.
+    pub max_pitch_2d: [u32; 3],
+}
+
+/// One device of a back end. Any thread may call it, and it leaves that thread's driver state as it was.
+///
+/// The caller keeps what a method is given alive for as long as the result, and drops a result only after the work
+/// that uses it has finished.
+pub(crate) trait Device: Send + Sync {
+    fn limits(&self) -> &Limits;
+
+    /// Refuses, by name, an image that this back end cannot share exactly.
+    fn check_image(&self, desc: &ImageDesc) -> Result<()>;
+
+    /// Imports an allocation, and maps `size` bytes at `offset`. The handle is their address.
+    fn map_bytes(&self, memory: ExportedMemory, offset: u64, size: u64) -> Result<Handle>;
+
+    /// Imports an optimally tiled image, with every level of `desc`. Not called where images are linear.
+    fn map_array(&self, _memory: ExportedMemory, _offset: u64, _desc: &ImageDesc) -> Result<(Handle, Vec<Level>)> {
+        Err(crate::Error::unsupported("this back end maps only images with linear tiling"))
+    }
+
+    /// Allocates at least `size` bytes of the back end's own, for Vulkan to import as memory of `type_index`.
+    fn allocate(&self, size: u64, type_index: u32) -> Result<ExportedMemory>;
+
+    /// Maps memory that came from [`Device::allocate`] or its like. The handle is its address.
+    fn map_own(&self, memory: ExportedMemory) -> Result<Handle>;
+
+    /// The handle is a `cudaSurfaceObject_t`.
+    fn surface(&self, level: &Level, format: Format) -> Result<Handle>;
+
+    /// The handle is a `cudaTextureObject_t`.
+    fn texture(&self, source: TextureSource<'_>, format: Format, sampler: &Sampler) -> Result<Handle>;
+
+    /// Imports a timeline, or gives `None` where streams wait and signal through the host.
+    fn import_semaphore(&self, semaphore: &Semaphore) -> Result<Option<Handle>>;
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// Wraps the user's own stream, which is never destroyed.
+    fn borrow_stream(&self, _raw: usize) -> Result<Box<dyn Stream>> {
+        Err(crate::Error::unsupported("only the CUDA back end can borrow a stream"))
+    }
+
+    fn compile(&self, source: &Source) -> Result<Box<dyn Module>>;
+
+    /// Loads PTX that ends in a NUL, a cubin or a fatbin.
+    fn load(&self, _code: &[u8]) -> Result<Box<dyn Module>> {
+        Err(crate::Error::unsupported("PTX, cubins and fatbins run only on the CUDA back end")
+            .with_remedy("compile the .cu source instead"))
+    }
+
+    /// Gives `ComputeLost` once a kernel has faulted, from then on. Never blocks.
+    fn health(&self) -> Result<()>;
+
+    /// The `CUcontext`, on the CUDA back end.
+    fn raw_context(&self) -> Option<usize> {
+        None
+    }
+}
+
+pub(crate) trait Module: Send + Sync {
+    fn kernel(&self, name: &str) -> Result<Kernel>;
+}
+
+/// An entry point. `raw` stays valid for as long as its module.
+pub(crate) struct Kernel {
+    pub raw: u64,
+    pub parameter_sizes: Vec<usize>,
+    pub max_block_threads: u32,
+    pub max_shared_bytes: u32,
+}
+
+/// Work that runs in order, after the call that enqueues it has returned.
+///
+/// After a kernel fault, a stream that signals through the host skips its remaining work but still signals.
+pub(crate) trait Stream: Send {
+    fn wait(&mut self, semaphore: &SharedSemaphore, value: u64) -> Result<()>;
+
+    fn signal(&mut self, semaphore: &SharedSemaphore, value: u64) -> Result<()>;
+
+    /// # Safety
+    /// `arguments` point to values of the kernel's parameter sizes, for the length of this call; the kernel's module
+    /// outlives the work; and the kernel is sound with those values.
+    unsafe fn launch(&mut self, kernel: &Kernel, grid: &Grid, arguments: &[*const c_void]) -> Result<()>;
+
+    /// # Safety
+    /// Both boxes lie within memory of this device that outlives the work.
+    unsafe fn copy(&mut self, copy: &BoxCopy) -> Result<()>;
+
+    /// Marks the moment at which the stream gets this far.
+    fn timestamp(&mut self) -> Result<Box<dyn Timestamp>>;
+
+    /// Whether all the work enqueued so far has finished. Never blocks.
+    fn is_idle(&mut self) -> Result<bool>;
+
+    /// The `CUstream`, on the CUDA back end.
+    fn raw(&self) -> Option<usize> {
+        None
+    }
+}
+
+pub(crate) trait Timestamp: Send {
+    /// The moment on the host's clock, or `None` while it has not come. Never blocks.
+    fn read(&self) -> Result<Option<Instant>>;
+}

@@ -1,0 +1,77 @@
+//! Finds and loads a vendor's shared libraries at run time.
+#![allow(unsafe_code)]
+
+use std::{env, path::PathBuf};
+
+use crate::{Error, ErrorKind, Result};
+
+/// Folders, separated by colons, that are searched before any other.
+const PATH_VARIABLE: &str = "VKCUDA_LIBRARY_PATH";
+
+/// A loaded library. It is kept in a static, because drivers do not survive being unloaded.
+pub(crate) struct Library {
+    handle: libloading::Library,
+    pub path: PathBuf,
+}
+
+impl Library {
+    /// Loads the first of `names` from `VKCUDA_LIBRARY_PATH`, else the dynamic linker's path, else `folders`.
+    pub fn find(names: &[&str], folders: &[PathBuf], remedy: &str) -> Result<Self> {
+        let preferred = env::var_os(PATH_VARIABLE).unwrap_or_default();
+        let preferred = env::split_paths(&preferred).filter(|folder| !folder.as_os_str().is_empty());
+        let places: Vec<PathBuf> = preferred.chain([PathBuf::new()]).chain(folders.iter().cloned()).collect();
+        let mut broken = String::new();
+        for path in places.iter().flat_map(|place| names.iter().map(|name| place.join(name))) {
+            // SAFETY: these are the vendor's own libraries, from folders that the user or the system chose.
+            match unsafe { libloading::Library::new(&path) } {
+                Ok(handle) => return Ok(Self { handle, path }),
+                Err(error) if path.exists() => {
+                    let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+                    broken += &format!("\n  {reason}");
+                }
+                Err(_) => {}
+            }
+        }
+        let places: Vec<_> = (places.iter().map(|place| place.display().to_string()))
+            .map(|place| if place.is_empty() { "the dynamic linker's path".into() } else { place })
+            .collect();
+        let message = format!("cannot load {}: looked in {}{broken}", names.join(" or "), places.join(", "));
+        Err(Error::new(ErrorKind::Missing, message)
+            .with_remedy(format!("{remedy}; if it is installed elsewhere, name its folder in {PATH_VARIABLE}")))
+    }
+
+    /// The first of `names` that the library exports.
+    ///
+    /// # Safety
+    /// `F` is that function's type, and it is not called once the library is dropped.
+    pub unsafe fn function<F: Copy>(&self, names: &[&str]) -> Result<F> {
+        // SAFETY: the caller vouches for the type and the lifetime.
+        names.iter().find_map(|&name| unsafe { self.handle.get::<F>(name) }.ok().map(|symbol| *symbol)).ok_or_else(|| {
+            Error::new(ErrorKind::Missing, format!("{} has no {}", self.path.display(), names.join(" or ")))
+                .with_remedy("it is too old: update it")
+        })
+    }
+}
+
+/// Declares a table of C functions that return a status, and loads it. `as "other"` names a symbol to prefer.
+macro_rules! function_table {
+    ($(#[$doc:meta])* $table:ident { $($name:ident $(as $preferred:literal)? ($($argument:ty),*);)* }) => {
+        $(#[$doc])*
+        #[allow(non_snake_case, clippy::type_complexity)]
+        pub(crate) struct $table {
+            $(pub $name: unsafe extern "C" fn($($argument),*) -> std::ffi::c_int,)*
+            pub library: $crate::backend::library::Library,
+        }
+
+        impl $table {
+            pub fn load(library: $crate::backend::library::Library) -> $crate::Result<Self> {
+                Ok(Self {
+                    // SAFETY: the declarations follow the vendor's headers, and the table owns the library.
+                    $($name: unsafe { library.function(&[$($preferred,)? stringify!($name)]) }?,)*
+                    library,
+                })
+            }
+        }
+    };
+}
+pub(crate) use function_table;

@@ -1,0 +1,77 @@
+//! The back ends, and the one private interface that they sit behind.
+
+mod cpu;
+pub(crate) mod cuda;
+mod interface;
+pub(crate) mod library;
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+pub(crate) use interface::*;
+
+use crate::{Error, Result, pairing::Candidate, vulkan};
+
+/// What runs the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "lowercase"))]
+#[non_exhaustive]
+pub enum Backend {
+    /// An NVIDIA GPU.
+    Cuda,
+    /// The host's cores, beside the lavapipe Vulkan driver. It needs a C++ compiler at run time.
+    Cpu,
+}
+
+impl Backend {
+    /// Every back end in this build, the preferred one first.
+    pub const ALL: &[Self] = &[Self::Cuda, Self::Cpu];
+
+    /// Whether the back end maps optimally tiled images and imports semaphores. Where it does not, every image is
+    /// linear and a host thread passes the signals on.
+    pub(crate) fn has_native_interop(self) -> bool {
+        self == Self::Cuda
+    }
+
+    /// The devices that the back end sees.
+    pub(crate) fn candidates(self) -> Result<Vec<Candidate>> {
+        match self {
+            Self::Cuda => cuda::candidates(),
+            Self::Cpu => Ok(cpu::candidates()),
+        }
+    }
+
+    /// Each library or program that the back end needs, by name: its version and place, or why it cannot be used.
+    pub(crate) fn components(self) -> Vec<(&'static str, Result<String>)> {
+        match self {
+            Self::Cuda => cuda::components(),
+            Self::Cpu => cpu::components(),
+        }
+    }
+
+    pub(crate) fn open(self, candidate: &Candidate, vulkan: &Arc<vulkan::Device>) -> Result<Arc<dyn Device>> {
+        Ok(match self {
+            Self::Cuda => Arc::new(cuda::CudaDevice::primary(candidate.ordinal)?),
+            Self::Cpu => Arc::new(cpu::CpuDevice::open(vulkan)?),
+        })
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cuda => "cuda",
+            Self::Cpu => "cpu",
+        })
+    }
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.iter().copied().find(|backend| backend.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(Self::to_string).collect();
+            Error::invalid(format!("{name:?} is not a back end of this build, which has {}", names.join(", ")))
+        })
+    }
+}

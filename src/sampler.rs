@@ -1,0 +1,147 @@
+//! How kernels read textures and treat the edges of surfaces.
+
+use crate::{Error, Format, Numeric, Result};
+
+/// What a surface access outside the image does. A kernel receives it as `cudaSurfaceBoundaryMode`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, bytemuck::NoUninit)]
+#[repr(u32)]
+pub enum BoundaryMode {
+    /// A read gives zero and a write is dropped.
+    #[default]
+    Zero = 0,
+    /// The nearest texel inside is used.
+    Clamp = 1,
+    /// The kernel faults, which ends in [`ErrorKind::ComputeLost`](crate::ErrorKind::ComputeLost).
+    Trap = 2,
+}
+
+/// How neighbouring texels or mip levels are combined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Filter {
+    /// The nearest one is used.
+    Point = 0,
+    /// The nearest ones are blended.
+    Linear = 1,
+}
+
+/// What a texture coordinate outside the image reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AddressMode {
+    /// The image repeats. Needs normalised coordinates.
+    Wrap = 0,
+    /// The edge texel.
+    Clamp = 1,
+    /// The image repeats, mirrored each time. Needs normalised coordinates.
+    Mirror = 2,
+    /// The border colour.
+    Border = 3,
+}
+
+/// How a texture is read. Coordinates are normalised and clamped, and sRGB is decoded, unless changed.
+///
+/// UNORM, SNORM, sRGB and float formats are read as floats; integer formats as integers; packed formats as
+/// their one `unsigned` word. Channels come in memory order, so BGRA has blue in `x`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sampler {
+    pub(crate) filter: Filter,
+    pub(crate) mip_filter: Filter,
+    pub(crate) address: [AddressMode; 3],
+    pub(crate) border: [f32; 4],
+    pub(crate) normalized_coordinates: bool,
+    pub(crate) decode_srgb: bool,
+    pub(crate) anisotropy: u32,
+}
+
+impl Sampler {
+    /// Reads the nearest texel of the nearest level.
+    pub const POINT: Self = Self {
+        filter: Filter::Point,
+        mip_filter: Filter::Point,
+        address: [AddressMode::Clamp; 3],
+        border: [0.0; 4],
+        normalized_coordinates: true,
+        decode_srgb: true,
+        anisotropy: 1,
+    };
+
+    /// Blends between texels and between levels.
+    pub const LINEAR: Self = Self { filter: Filter::Linear, mip_filter: Filter::Linear, ..Self::POINT };
+
+    /// Sets how mip levels are combined.
+    #[must_use]
+    pub const fn with_mip_filter(self, mip_filter: Filter) -> Self {
+        Self { mip_filter, ..self }
+    }
+
+    /// Sets the address mode of every axis.
+    #[must_use]
+    pub const fn with_address(self, mode: AddressMode) -> Self {
+        self.with_address_per_axis([mode; 3])
+    }
+
+    /// Sets the address modes of x, y and z.
+    #[must_use]
+    pub const fn with_address_per_axis(self, address: [AddressMode; 3]) -> Self {
+        Self { address, ..self }
+    }
+
+    /// Sets what [`AddressMode::Border`] reads, in the order of the texture's result. Integer formats round it.
+    #[must_use]
+    pub const fn with_border(self, border: [f32; 4]) -> Self {
+        Self { border, ..self }
+    }
+
+    /// Chooses between coordinates from 0 to 1 and coordinates in texels, whose centres lie at halves.
+    #[must_use]
+    pub const fn with_normalized_coordinates(self, normalized_coordinates: bool) -> Self {
+        Self { normalized_coordinates, ..self }
+    }
+
+    /// Chooses whether an sRGB format is decoded to linear light or read as stored.
+    #[must_use]
+    pub const fn with_srgb_decoding(self, decode_srgb: bool) -> Self {
+        Self { decode_srgb, ..self }
+    }
+
+    /// Sets the greatest anisotropy, from 1 to 16, for reads with gradients.
+    #[must_use]
+    pub const fn with_anisotropy(self, anisotropy: u32) -> Self {
+        Self { anisotropy, ..self }
+    }
+
+    pub(crate) fn decodes_srgb(&self, format: Format) -> bool {
+        self.decode_srgb && format.numeric() == Numeric::Srgb
+    }
+
+    /// The border colour as a texture descriptor holds it: integer formats take integer bits.
+    pub(crate) fn border_bits(&self, format: Format) -> [u32; 4] {
+        self.border.map(|value| match format.numeric() {
+            Numeric::Sint => (value.round() as i32).cast_unsigned(),
+            _ if format.is_integer() || format.is_packed() => value.round() as u32,
+            _ => value.to_bits(),
+        })
+    }
+
+    /// Refuses what CUDA would reject, or silently replace with something else.
+    pub(crate) fn validate(&self, format: Format, mipmapped: bool) -> Result<()> {
+        let blends = self.filter == Filter::Linear || (mipmapped && self.mip_filter == Filter::Linear);
+        let repeats = self.address.iter().any(|mode| matches!(mode, AddressMode::Wrap | AddressMode::Mirror));
+        if blends && (format.is_integer() || format.is_packed()) {
+            Err(Error::unsupported(format!("{format} is read as integers, which cannot be filtered"))
+                .with_remedy("use Sampler::POINT"))
+        } else if repeats && !self.normalized_coordinates {
+            Err(Error::invalid("the wrap and mirror address modes need normalised coordinates"))
+        } else if mipmapped && !self.normalized_coordinates {
+            Err(Error::invalid("a mipmapped texture needs normalised coordinates")
+                .with_remedy("read one level with level_texture"))
+        } else if !(1..=16).contains(&self.anisotropy) {
+            Err(Error::invalid(format!("anisotropy is from 1 to 16, not {}", self.anisotropy)))
+        } else if !self.border.iter().all(|value| value.is_finite()) {
+            Err(Error::invalid(format!("the border colour {:?} is not finite", self.border)))
+        } else {
+            Ok(())
+        }
+    }
+}
