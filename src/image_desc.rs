@@ -231,6 +231,13 @@ impl ImageDesc {
         Err(Error::invalid(format!("mip level {level} does not exist: the image has {} levels", self.levels)))
     }
 
+    pub(crate) fn check_extent(&self, most: [u32; 3], whose: &str) -> Result<()> {
+        if self.extent.iter().zip(most).all(|(&side, most)| side <= most) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("a {:?} image of {:?} is over {whose}'s limit of {most:?}", self.shape, self.extent)))
+    }
+
     /// Checks what holds on every device.
     pub(crate) fn validate(&self) -> Result<()> {
         let Self { shape, format, extent: [width, height, depth], levels, samples, .. } = *self;

@@ -136,6 +136,11 @@ pub(crate) trait Device: Send + Sync {
     /// Gives `ComputeLost` once a kernel has faulted, from then on. Never blocks.
     fn health(&self) -> Result<()>;
 
+    /// Ties the device's clock to the host's afresh, before a trace.
+    fn calibrate_clock(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The `CUcontext`, on the CUDA back end.
     fn raw_context(&self) -> Option<usize> {
         None

@@ -1,0 +1,97 @@
+//! Buffers: exportable ones, and ones that the host reads and writes.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::{Dedicated, Device, Memory, Owned, memory::OPAQUE_FD};
+use crate::{Error, Result, error::Call};
+
+/// A buffer that may not have memory yet.
+pub(crate) struct Buffer {
+    owned: Owned<vk::Buffer>,
+    pub requirements: vk::MemoryRequirements,
+    pub dedicated: Dedicated,
+}
+
+impl Buffer {
+    /// A buffer for memory that is exported or imported.
+    pub fn external(device: &Arc<Device>, size: u64, usage: vk::BufferUsageFlags) -> Result<Self> {
+        let query = vk::PhysicalDeviceExternalBufferInfo::default().usage(usage | COPIES).handle_type(OPAQUE_FD);
+        let mut answer = vk::ExternalBufferProperties::default();
+        // SAFETY: a query of Vulkan 1.1.
+        unsafe { device.instance.raw.get_physical_device_external_buffer_properties(device.physical, &query, &mut answer) };
+        let features = answer.external_memory_properties.external_memory_features;
+        if !features.contains(vk::ExternalMemoryFeatureFlags::EXPORTABLE) {
+            return Err(Error::unsupported(format!("the Vulkan driver cannot export a buffer with the usage {usage:?}")));
+        }
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(OPAQUE_FD);
+        let mut buffer = Self::new(device, vk::BufferCreateInfo::default().push_next(&mut external), size, usage)?;
+        if features.contains(vk::ExternalMemoryFeatureFlags::DEDICATED_ONLY) {
+            buffer.dedicated = Dedicated::Buffer(buffer.raw());
+        }
+        Ok(buffer)
+    }
+
+    fn new(device: &Arc<Device>, info: vk::BufferCreateInfo<'_>, size: u64, usage: vk::BufferUsageFlags) -> Result<Self> {
+        device.check_allocation(size)?;
+        // A fill works in words, so the rounding lets it reach the last bytes.
+        let info = info.size(size.next_multiple_of(4)).usage(usage | COPIES);
+        // SAFETY: callers pass a size above zero and usages that need no feature.
+        let owned = device.own("vkCreateBuffer", unsafe { device.raw.create_buffer(&info, None) })?;
+        // SAFETY: the buffer was just made.
+        let requirements = unsafe { device.raw.get_buffer_memory_requirements(owned.raw) };
+        Ok(Self { owned, requirements, dedicated: Dedicated::No })
+    }
+
+    pub fn raw(&self) -> vk::Buffer {
+        self.owned.raw
+    }
+
+    /// Binds, once, memory that meets the requirements.
+    pub fn bind(&self, memory: &Memory) -> Result<()> {
+        // SAFETY: as documented above.
+        unsafe { self.owned.device.raw.bind_buffer_memory(self.raw(), memory.raw(), 0) }.call("vkBindBufferMemory")
+    }
+}
+
+const COPIES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
+    vk::BufferUsageFlags::TRANSFER_SRC.as_raw() | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
+);
+
+/// A buffer in mapped host memory. Callers touch its bytes only while no work that uses it is pending.
+pub(crate) struct HostBuffer {
+    buffer: Buffer,
+    _memory: Memory,
+    address: *mut u8,
+    len: usize,
+}
+
+// SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
+unsafe impl Send for HostBuffer {}
+
+impl HostBuffer {
+    pub fn new(device: &Arc<Device>, len: usize) -> Result<Self> {
+        use vk::MemoryPropertyFlags as Flags;
+        let buffer = Buffer::new(device, Default::default(), len as u64, vk::BufferUsageFlags::empty())?;
+        let vk::MemoryRequirements { size, memory_type_bits, .. } = buffer.requirements;
+        let type_index = device.memory_type(memory_type_bits, Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_CACHED)?;
+        let mut memory = Memory::private(device, size, type_index)?;
+        buffer.bind(&memory)?;
+        Ok(Self { address: memory.map()?, buffer, _memory: memory, len })
+    }
+
+    pub fn raw(&self) -> vk::Buffer {
+        self.buffer.raw()
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is at least this long and coherent, and by the type's rule the device is not using it.
+        unsafe { std::slice::from_raw_parts_mut(self.address, self.len) }
+    }
+}

@@ -1,0 +1,227 @@
+//! Command buffers, and the barriers and copies recorded in them.
+#![allow(unsafe_code)]
+
+use std::{collections::VecDeque, sync::Arc};
+
+use ash::vk;
+
+use super::{Device, Owned};
+use crate::{Format, ImageDesc, Result, error::Call};
+
+const ALL_COMMANDS: vk::PipelineStageFlags = vk::PipelineStageFlags::ALL_COMMANDS;
+const ANY_ACCESS: vk::AccessFlags =
+    vk::AccessFlags::from_raw(vk::AccessFlags::MEMORY_READ.as_raw() | vk::AccessFlags::MEMORY_WRITE.as_raw());
+
+/// Command buffers that are used again once a timeline has passed their value.
+pub(crate) struct CommandRing {
+    pool: Owned<vk::CommandPool>,
+    /// Oldest first.
+    buffers: VecDeque<(vk::CommandBuffer, u64)>,
+}
+
+impl CommandRing {
+    pub fn new(device: &Arc<Device>, family: u32, capacity: usize) -> Result<Self> {
+        let info = vk::CommandPoolCreateInfo::default()
+            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
+            .queue_family_index(family);
+        // SAFETY: the device has a queue of this family.
+        let pool = device.own("vkCreateCommandPool", unsafe { device.raw.create_command_pool(&info, None) })?;
+        Ok(Self { pool, buffers: VecDeque::with_capacity(capacity) })
+    }
+
+    pub fn len(&self) -> usize {
+        self.buffers.len()
+    }
+
+    /// The value after which the oldest buffer is free.
+    pub fn oldest(&self) -> Option<u64> {
+        self.buffers.front().map(|&(_, value)| value)
+    }
+
+    /// Records a command buffer. With `reuse`, the oldest buffer must be free now.
+    pub fn record(
+        &mut self,
+        reuse: bool,
+        body: impl FnOnce(Commands<'_>) -> Result<()>,
+    ) -> Result<vk::CommandBuffer> {
+        let device = &self.pool.device.raw;
+        if !reuse {
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool.raw).command_buffer_count(1);
+            // SAFETY: `&mut self` gives the pool to this thread alone.
+            let new = unsafe { device.allocate_command_buffers(&info) }.call("vkAllocateCommandBuffers")?;
+            self.buffers.push_front((new[0], 0));
+        }
+        let raw = self.buffers.front().map_or(vk::CommandBuffer::null(), |&(raw, _)| raw);
+        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the buffer is not pending. The reset also mends one that an error or a panic left open.
+        unsafe {
+            device.reset_command_buffer(raw, Default::default()).call("vkResetCommandBuffer")?;
+            device.begin_command_buffer(raw, &begin).call("vkBeginCommandBuffer")?;
+        }
+        body(Commands { device, raw })?;
+        // SAFETY: the buffer is recording.
+        unsafe { device.end_command_buffer(raw) }.call("vkEndCommandBuffer")?;
+        Ok(raw)
+    }
+
+    /// Notes that the buffer just recorded is pending until `value`.
+    pub fn submitted(&mut self, value: u64) {
+        if let Some((raw, _)) = self.buffers.pop_front() {
+            self.buffers.push_back((raw, value));
+        }
+    }
+}
+
+/// Barriers that order everything before them with everything after.
+#[derive(Default)]
+pub(crate) struct Barriers {
+    pub images: Vec<vk::ImageMemoryBarrier<'static>>,
+    pub buffers: Vec<vk::BufferMemoryBarrier<'static>>,
+}
+
+impl Barriers {
+    pub fn clear(&mut self) {
+        self.images.clear();
+        self.buffers.clear();
+    }
+
+    /// `layouts` and `families` are from and to.
+    pub fn add_image(&mut self, image: vk::Image, format: Format, layouts: [vk::ImageLayout; 2], families: [u32; 2]) {
+        self.images.push(image_barrier(image, format.aspect(), layouts, families));
+    }
+
+    pub fn add_buffer(&mut self, buffer: vk::Buffer, [from, to]: [u32; 2]) {
+        self.buffers.push(vk::BufferMemoryBarrier {
+            src_access_mask: vk::AccessFlags::MEMORY_WRITE,
+            dst_access_mask: ANY_ACCESS,
+            src_queue_family_index: from,
+            dst_queue_family_index: to,
+            buffer,
+            size: vk::WHOLE_SIZE,
+            ..Default::default()
+        });
+    }
+}
+
+fn image_barrier(
+    image: vk::Image,
+    aspect: vk::ImageAspectFlags,
+    [old_layout, new_layout]: [vk::ImageLayout; 2],
+    [from, to]: [u32; 2],
+) -> vk::ImageMemoryBarrier<'static> {
+    vk::ImageMemoryBarrier {
+        src_access_mask: vk::AccessFlags::MEMORY_WRITE,
+        dst_access_mask: ANY_ACCESS,
+        old_layout,
+        new_layout,
+        src_queue_family_index: from,
+        dst_queue_family_index: to,
+        image,
+        subresource_range: whole(aspect),
+        ..Default::default()
+    }
+}
+
+/// Every level and layer, also those that were allocated but not asked for.
+fn whole(aspect: vk::ImageAspectFlags) -> vk::ImageSubresourceRange {
+    vk::ImageSubresourceRange::default()
+        .aspect_mask(aspect)
+        .level_count(vk::REMAINING_MIP_LEVELS)
+        .layer_count(vk::REMAINING_ARRAY_LAYERS)
+}
+
+/// A command buffer that is recording, outside a render pass.
+///
+/// Callers pass only live handles of its device, which they keep until the work has finished. Images are in `GENERAL`.
+#[derive(Clone, Copy)]
+pub(crate) struct Commands<'a> {
+    pub device: &'a ash::Device,
+    pub raw: vk::CommandBuffer,
+}
+
+impl Commands<'_> {
+    pub fn barriers(self, barriers: &Barriers) {
+        if !barriers.images.is_empty() || !barriers.buffers.is_empty() {
+            self.barrier(ALL_COMMANDS, &[], &barriers.buffers, &barriers.images);
+        }
+    }
+
+    /// Changes an image's layout within its queue family.
+    pub fn transition(self, image: vk::Image, aspect: vk::ImageAspectFlags, layouts: [vk::ImageLayout; 2]) {
+        self.barrier(ALL_COMMANDS, &[], &[], &[image_barrier(image, aspect, layouts, [vk::QUEUE_FAMILY_IGNORED; 2])]);
+    }
+
+    /// Makes every write so far visible to later commands and, once the work has finished, to the host.
+    pub fn flush_writes(self) {
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+            .dst_access_mask(ANY_ACCESS | vk::AccessFlags::HOST_READ);
+        self.barrier(ALL_COMMANDS | vk::PipelineStageFlags::HOST, &[barrier], &[], &[]);
+    }
+
+    fn barrier(
+        self,
+        before: vk::PipelineStageFlags,
+        global: &[vk::MemoryBarrier<'_>],
+        buffers: &[vk::BufferMemoryBarrier<'_>],
+        images: &[vk::ImageMemoryBarrier<'_>],
+    ) {
+        // SAFETY: the type's rule.
+        unsafe { self.device.cmd_pipeline_barrier(self.raw, ALL_COMMANDS, before, Default::default(), global, buffers, images) }
+    }
+
+    /// Zeroes an uncompressed image.
+    pub fn clear_image(self, image: vk::Image, aspect: vk::ImageAspectFlags) {
+        let (layout, range) = (vk::ImageLayout::GENERAL, [whole(aspect)]);
+        // SAFETY: the type's rule.
+        unsafe {
+            if aspect == vk::ImageAspectFlags::DEPTH {
+                self.device.cmd_clear_depth_stencil_image(self.raw, image, layout, &Default::default(), &range);
+            } else {
+                self.device.cmd_clear_color_image(self.raw, image, layout, &Default::default(), &range);
+            }
+        }
+    }
+
+    /// Zeroes a buffer whose size is a multiple of four.
+    pub fn clear_buffer(self, buffer: vk::Buffer) {
+        // SAFETY: the type's rule.
+        unsafe { self.device.cmd_fill_buffer(self.raw, buffer, 0, vk::WHOLE_SIZE, 0) }
+    }
+
+    /// Copies `size` bytes, each side from its own offset.
+    pub fn copy_buffer(self, from: (vk::Buffer, u64), to: (vk::Buffer, u64), size: u64) {
+        let region = vk::BufferCopy { src_offset: from.1, dst_offset: to.1, size };
+        // SAFETY: the type's rule, and callers check the ranges.
+        unsafe { self.device.cmd_copy_buffer(self.raw, from.0, to.0, &[region]) }
+    }
+
+    pub fn copy_to_image(self, from: vk::Buffer, to: vk::Image, region: vk::BufferImageCopy) {
+        // SAFETY: the type's rule, and callers size the buffer for the region.
+        unsafe { self.device.cmd_copy_buffer_to_image(self.raw, from, to, vk::ImageLayout::GENERAL, &[region]) }
+    }
+
+    pub fn copy_from_image(self, from: vk::Image, to: vk::Buffer, region: vk::BufferImageCopy) {
+        // SAFETY: the type's rule, and callers size the buffer for the region.
+        unsafe { self.device.cmd_copy_image_to_buffer(self.raw, from, vk::ImageLayout::GENERAL, to, &[region]) }
+    }
+}
+
+impl ImageDesc {
+    /// One whole level, tightly packed at the start of a buffer.
+    pub(crate) fn level_region(&self, level: u32) -> vk::BufferImageCopy {
+        vk::BufferImageCopy::default().image_extent(self.vulkan_extent(level)).image_subresource(
+            vk::ImageSubresourceLayers {
+                aspect_mask: self.format().aspect(),
+                mip_level: level,
+                base_array_layer: 0,
+                layer_count: self.layers(),
+            },
+        )
+    }
+
+    pub(crate) fn vulkan_extent(&self, level: u32) -> vk::Extent3D {
+        let [width, height, depth] = self.level_extent(level);
+        vk::Extent3D { width, height, depth: if self.shape().has_layers() { 1 } else { depth } }
+    }
+}

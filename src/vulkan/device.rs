@@ -1,0 +1,202 @@
+//! A logical device, created or borrowed.
+#![allow(unsafe_code)]
+
+use std::{ffi::CStr, sync::Arc};
+
+use ash::{ext, khr, vk};
+
+use super::{Instance, Queue};
+use crate::{Error, Result, error::Call};
+
+/// What a device must be able to do.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    pub memory_fd: bool,
+    pub semaphore_fd: bool,
+}
+
+impl Needs {
+    /// The extensions that are needed, and the one that a trace uses where it is offered.
+    pub fn extensions(self, instance: &Instance, physical: vk::PhysicalDevice) -> Result<Vec<&'static CStr>> {
+        let needed =
+            [(self.memory_fd, khr::external_memory_fd::NAME), (self.semaphore_fd, khr::external_semaphore_fd::NAME)];
+        let needed: Vec<_> = needed.into_iter().filter_map(|(is_needed, name)| is_needed.then_some(name)).collect();
+        let offered = instance.offered(physical, &[&needed[..], &[ext::calibrated_timestamps::NAME]].concat())?;
+        match needed.iter().find(|name| !offered.contains(name)) {
+            None => Ok(offered),
+            Some(name) => Err(Error::unsupported(format!("{} lacks {name:?}", instance.identify(physical)?.name))
+                .with_remedy("update its Vulkan driver")),
+        }
+    }
+}
+
+pub(crate) struct Device {
+    pub raw: ash::Device,
+    pub physical: vk::PhysicalDevice,
+    pub properties: vk::PhysicalDeviceProperties,
+    pub memory_types: vk::PhysicalDeviceMemoryProperties,
+    pub max_allocation: u64,
+    pub memory_fd: khr::external_memory_fd::Device,
+    pub semaphore_fd: khr::external_semaphore_fd::Device,
+    pub extensions: Vec<&'static CStr>,
+    /// Never empty. The first is the most capable one.
+    pub queues: Vec<Arc<Queue>>,
+    /// Whether this crate created the device, and so knows which features are on.
+    pub owned: bool,
+    pub instance: Arc<Instance>,
+}
+
+impl Device {
+    /// Creates a device with a graphics queue, and a compute-only and a transfer-only one where it has them.
+    pub fn create(instance: &Arc<Instance>, physical: vk::PhysicalDevice, needs: Needs) -> Result<Arc<Self>> {
+        let mut extensions = needs.extensions(instance, physical)?;
+        if instance.has_surfaces {
+            extensions.extend(instance.offered(physical, &[khr::swapchain::NAME])?);
+        }
+        let families = instance.families(physical);
+        let chosen = choose_families(&families)?;
+        let queue_infos: Vec<_> = (chosen.iter())
+            .map(|&family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]))
+            .collect();
+
+        // Users record their own commands on this device, so it gets every core feature that costs nothing.
+        // SAFETY: `physical` is of this instance.
+        let features = unsafe { instance.raw.get_physical_device_features(physical) }.robust_buffer_access(false);
+        let mut features_12 = vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true).host_query_reset(true);
+        let mut features_13 = vk::PhysicalDeviceVulkan13Features::default().dynamic_rendering(true).synchronization2(true);
+        let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queue_infos)
+            .enabled_extension_names(&names)
+            .enabled_features(&features)
+            .push_next(&mut features_12);
+        if instance.properties(physical).api_version >= vk::API_VERSION_1_3 {
+            info = info.push_next(&mut features_13);
+        }
+        // SAFETY: the extensions and core features are offered, and the others are mandatory in their versions.
+        let raw = unsafe { instance.raw.create_device(physical, &info, None) }.call("vkCreateDevice")?;
+        let queue = |&family: &u32| {
+            // SAFETY: one queue of this family was asked for, and nobody else has it.
+            Arc::new(Queue::exclusive(unsafe { raw.get_device_queue(family, 0) }, family, families[family as usize]))
+        };
+        let queues = chosen.iter().map(queue).collect();
+        Ok(Self::assemble(instance, physical, raw, extensions, queues, true))
+    }
+
+    /// # Safety
+    /// `raw` was made from `physical` with `extensions` and timeline semaphores, has `queue`, and outlives the result.
+    pub unsafe fn borrow(
+        instance: &Arc<Instance>,
+        physical: vk::PhysicalDevice,
+        raw: ash::Device,
+        extensions: Vec<&'static CStr>,
+        queue: Queue,
+    ) -> Arc<Self> {
+        Self::assemble(instance, physical, raw, extensions, vec![Arc::new(queue)], false)
+    }
+
+    fn assemble(
+        instance: &Arc<Instance>,
+        physical: vk::PhysicalDevice,
+        raw: ash::Device,
+        extensions: Vec<&'static CStr>,
+        queues: Vec<Arc<Queue>>,
+        owned: bool,
+    ) -> Arc<Self> {
+        let mut allocation = vk::PhysicalDeviceMaintenance3Properties::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut allocation);
+        // SAFETY: `physical` is of this instance, and of Vulkan 1.2 or later.
+        let memory_types = unsafe {
+            instance.raw.get_physical_device_properties2(physical, &mut all);
+            instance.raw.get_physical_device_memory_properties(physical)
+        };
+        Arc::new(Self {
+            physical,
+            properties: all.properties,
+            memory_types,
+            max_allocation: allocation.max_memory_allocation_size,
+            memory_fd: khr::external_memory_fd::Device::new(&instance.raw, &raw),
+            semaphore_fd: khr::external_semaphore_fd::Device::new(&instance.raw, &raw),
+            raw,
+            extensions,
+            queues,
+            owned,
+            instance: instance.clone(),
+        })
+    }
+
+    /// The least capable queue that can do `work`: it disturbs the others least, and on NVIDIA the transfer-only one
+    /// runs beside CUDA without a context switch.
+    pub fn queue_for(&self, work: vk::QueueFlags) -> Result<&Arc<Queue>> {
+        (self.queues.iter().rev().find(|queue| queue.flags.contains(work)))
+            .ok_or_else(|| Error::unsupported(format!("this needs a {work:?} queue, and the borrowed one is not")))
+    }
+
+    pub fn has(&self, extension: &CStr) -> bool {
+        self.extensions.contains(&extension)
+    }
+
+    pub fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
+        // SAFETY: the physical device is of this instance.
+        unsafe { self.instance.raw.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// Whether a shader may write a storage image without naming its format, as BGRA needs.
+    pub fn writes_without_format(&self) -> bool {
+        // SAFETY: the physical device is of this instance.
+        let features = unsafe { self.instance.raw.get_physical_device_features(self.physical) };
+        self.owned && features.shader_storage_image_write_without_format == vk::TRUE
+    }
+
+    /// The first of the `allowed` memory types that has `preferred` as well as `required`, else just `required`.
+    pub fn memory_type(
+        &self,
+        allowed: u32,
+        required: vk::MemoryPropertyFlags,
+        preferred: vk::MemoryPropertyFlags,
+    ) -> Result<u32> {
+        let with = |flags| {
+            (0..).zip(self.memory_types.memory_types_as_slice()).find_map(|(index, memory_type): (u32, _)| {
+                (allowed >> index & 1 == 1 && memory_type.property_flags.contains(flags)).then_some(index)
+            })
+        };
+        (with(required | preferred).or_else(|| with(required)))
+            .ok_or_else(|| Error::unsupported(format!("the device has no {required:?} memory for this resource")))
+    }
+
+    pub fn check_allocation(&self, bytes: u64) -> Result<()> {
+        if bytes <= self.max_allocation {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "{bytes} bytes are over this device's limit of {} for one allocation",
+            self.max_allocation
+        )))
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        if self.owned {
+            // SAFETY: every child holds an `Arc` of the device, and is dropped only after its work has finished.
+            unsafe { self.raw.destroy_device(None) };
+        }
+    }
+}
+
+fn choose_families(families: &[vk::QueueFamilyProperties]) -> Result<Vec<u32>> {
+    let both = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
+    let exactly = |flags| {
+        // Video and optical-flow families can also transfer, but are not copy engines.
+        let copies = vk::QueueFlags::TRANSFER | vk::QueueFlags::SPARSE_BINDING | vk::QueueFlags::PROTECTED;
+        (0..).zip(families).find_map(|(index, family)| {
+            let fits = family.queue_flags & both == flags && (flags.intersects(both) || copies.contains(family.queue_flags));
+            fits.then_some(index)
+        })
+    };
+    let chosen: Vec<u32> = [both, vk::QueueFlags::COMPUTE, vk::QueueFlags::empty()].into_iter().filter_map(exactly).collect();
+    if chosen.is_empty() {
+        return Err(Error::unsupported("the Vulkan device has no usable queue"));
+    }
+    Ok(chosen)
+}

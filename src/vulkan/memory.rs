@@ -1,0 +1,108 @@
+//! Device memory, and its way in and out as a descriptor.
+#![allow(unsafe_code)]
+
+use std::{
+    os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd},
+    sync::Arc,
+};
+
+use ash::vk;
+
+use super::{Device, Owned};
+use crate::{Result, error::Call};
+
+pub(super) const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
+
+/// The one resource that an allocation is for, if it is for one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dedicated {
+    No,
+    Image(vk::Image),
+    Buffer(vk::Buffer),
+}
+
+pub(crate) struct Memory {
+    owned: Owned<vk::DeviceMemory>,
+    pub size: u64,
+    pub type_index: u32,
+    pub dedicated: bool,
+}
+
+impl Memory {
+    /// Memory that stays in this device.
+    pub fn private(device: &Arc<Device>, size: u64, type_index: u32) -> Result<Self> {
+        Self::allocate(device, Default::default(), size, type_index, false)
+    }
+
+    pub fn exportable(device: &Arc<Device>, size: u64, type_index: u32, dedicated: Dedicated) -> Result<Self> {
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(OPAQUE_FD);
+        let mut only_for = match dedicated {
+            Dedicated::No => None,
+            Dedicated::Image(image) => Some(vk::MemoryDedicatedAllocateInfo::default().image(image)),
+            Dedicated::Buffer(buffer) => Some(vk::MemoryDedicatedAllocateInfo::default().buffer(buffer)),
+        };
+        let mut info = vk::MemoryAllocateInfo::default().push_next(&mut export);
+        if let Some(only_for) = &mut only_for {
+            info = info.push_next(only_for);
+        }
+        Self::allocate(device, info, size, type_index, dedicated != Dedicated::No)
+    }
+
+    /// # Safety
+    /// `fd` is an opaque descriptor of `size` bytes of this physical device's memory, of `type_index`, not dedicated.
+    pub unsafe fn import(device: &Arc<Device>, fd: OwnedFd, size: u64, type_index: u32) -> Result<Self> {
+        let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(OPAQUE_FD).fd(fd.as_raw_fd());
+        let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
+        let memory = Self::allocate(device, info, size, type_index, false)?;
+        // Vulkan owns the descriptor after a successful import, and only then.
+        let _ = fd.into_raw_fd();
+        Ok(memory)
+    }
+
+    fn allocate(
+        device: &Arc<Device>,
+        info: vk::MemoryAllocateInfo<'_>,
+        size: u64,
+        type_index: u32,
+        dedicated: bool,
+    ) -> Result<Self> {
+        device.check_allocation(size)?;
+        let heap = device.memory_types.memory_types.get(type_index as usize).map(|memory| memory.heap_index);
+        let heap = heap.and_then(|heap| device.memory_types.memory_heaps.get(heap as usize)).map_or(0, |heap| heap.size);
+        if size > heap {
+            return Err(crate::Error::out_of_memory(format!("{size} bytes are more than the device's heap of {heap}")));
+        }
+        // SAFETY: the type exists, the size fits its heap, and the chain outlives the call.
+        let raw = unsafe { device.raw.allocate_memory(&info.allocation_size(size).memory_type_index(type_index), None) };
+        Ok(Self { owned: device.own("vkAllocateMemory", raw)?, size, type_index, dedicated })
+    }
+
+    pub fn raw(&self) -> vk::DeviceMemory {
+        self.owned.raw
+    }
+
+    /// A new descriptor for memory from [`Memory::exportable`].
+    pub fn export(&self) -> Result<OwnedFd> {
+        // SAFETY: this memory is alive, and only exportable memory is exported.
+        unsafe { self.owned.device.export_memory(self.raw()) }
+    }
+
+    /// Maps all of host-visible memory, until it is dropped.
+    pub fn map(&mut self) -> Result<*mut u8> {
+        // SAFETY: callers map host-visible memory, once.
+        let address = unsafe { self.owned.device.raw.map_memory(self.raw(), 0, vk::WHOLE_SIZE, Default::default()) };
+        Ok(address.call("vkMapMemory")?.cast())
+    }
+}
+
+impl Device {
+    /// # Safety
+    /// `memory` is of this device, and was allocated for export as an opaque descriptor.
+    pub unsafe fn export_memory(&self, memory: vk::DeviceMemory) -> Result<OwnedFd> {
+        let info = vk::MemoryGetFdInfoKHR::default().memory(memory).handle_type(OPAQUE_FD);
+        // SAFETY: the caller's promise.
+        let fd = unsafe { self.memory_fd.get_memory_fd(&info) }.call("vkGetMemoryFdKHR")?;
+        // SAFETY: each call returns a new descriptor that belongs to the application.
+        Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+    }
+}

@@ -1,0 +1,23 @@
+//! Vulkan objects that free themselves. Nothing here knows about back ends or hand-offs.
+
+mod buffer;
+mod commands;
+mod device;
+mod image;
+mod instance;
+mod memory;
+mod object;
+mod queue;
+mod semaphore;
+mod timestamps;
+
+pub(crate) use buffer::{Buffer, HostBuffer};
+pub(crate) use commands::{Barriers, CommandRing, Commands};
+pub(crate) use device::{Device, Needs};
+pub(crate) use image::Image;
+pub(crate) use instance::{Instance, MessageHandler};
+pub(crate) use memory::{Dedicated, Memory};
+pub(crate) use object::Owned;
+pub(crate) use queue::{Batch, Queue, QueueLock, Waits};
+pub(crate) use semaphore::Semaphore;
+pub(crate) use timestamps::Timestamps;

@@ -1,0 +1,63 @@
+//! Ownership of plain device children.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use ash::{prelude::VkResult, vk};
+
+use super::Device;
+use crate::{Result, error::Call};
+
+pub(crate) trait Destroy: Copy {
+    /// # Safety
+    /// The object is a child of `device` that no pending work uses, and is not used again.
+    unsafe fn destroy(self, device: &ash::Device);
+}
+
+macro_rules! destroyed_by {
+    ($($handle:ident => $function:ident,)*) => {$(
+        impl Destroy for vk::$handle {
+            unsafe fn destroy(self, device: &ash::Device) {
+                // SAFETY: the caller's promise.
+                unsafe { device.$function(self, None) }
+            }
+        }
+    )*};
+}
+
+destroyed_by! {
+    Buffer => destroy_buffer,
+    CommandPool => destroy_command_pool,
+    DescriptorPool => destroy_descriptor_pool,
+    DescriptorSetLayout => destroy_descriptor_set_layout,
+    DeviceMemory => free_memory,
+    Fence => destroy_fence,
+    Image => destroy_image,
+    ImageView => destroy_image_view,
+    Pipeline => destroy_pipeline,
+    PipelineLayout => destroy_pipeline_layout,
+    QueryPool => destroy_query_pool,
+    Sampler => destroy_sampler,
+    Semaphore => destroy_semaphore,
+    ShaderModule => destroy_shader_module,
+}
+
+/// An object that is destroyed on drop. Whoever submits work that uses it keeps it until that work has finished.
+pub(crate) struct Owned<T: Destroy> {
+    pub raw: T,
+    pub device: Arc<Device>,
+}
+
+impl Device {
+    /// Takes over what the `vkCreate` function `call` of this device has just returned.
+    pub fn own<T: Destroy>(self: &Arc<Self>, call: &str, created: VkResult<T>) -> Result<Owned<T>> {
+        Ok(Owned { raw: created.call(call)?, device: self.clone() })
+    }
+}
+
+impl<T: Destroy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner, and the type's rule is that no work is pending.
+        unsafe { self.raw.destroy(&self.device.raw) }
+    }
+}

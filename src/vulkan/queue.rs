@@ -1,0 +1,104 @@
+//! A `VkQueue`, reached only under its owner's lock.
+#![allow(unsafe_code)]
+
+use std::sync::Mutex;
+
+use ash::{prelude::VkResult, vk};
+
+use crate::{Error, Result, error::Call, sync::lock};
+
+/// Takes the queue's lock, and calls its argument with the queue.
+pub(crate) type QueueLock = Box<dyn Fn(&mut dyn FnMut(vk::Queue)) + Send + Sync>;
+
+pub(crate) struct Queue {
+    pub family: u32,
+    pub flags: vk::QueueFlags,
+    pub timestamp_bits: u32,
+    lock: QueueLock,
+}
+
+/// Semaphores to wait for, in the three arrays that `vkQueueSubmit` takes.
+#[derive(Default)]
+pub(crate) struct Waits {
+    pub semaphores: Vec<vk::Semaphore>,
+    pub values: Vec<u64>,
+    pub stages: Vec<vk::PipelineStageFlags>,
+}
+
+impl Waits {
+    pub fn clear(&mut self) {
+        self.semaphores.clear();
+        self.values.clear();
+        self.stages.clear();
+    }
+
+    /// Keeps one wait for each semaphore, at the highest value. A binary semaphore's value is ignored.
+    pub fn add(&mut self, semaphore: vk::Semaphore, value: u64) {
+        if let Some(at) = self.semaphores.iter().position(|&known| known == semaphore) {
+            self.values[at] = self.values[at].max(value);
+        } else {
+            self.semaphores.push(semaphore);
+            self.values.push(value);
+            self.stages.push(vk::PipelineStageFlags::ALL_COMMANDS);
+        }
+    }
+}
+
+/// One submission.
+pub(crate) struct Batch<'a> {
+    pub waits: &'a Waits,
+    pub commands: vk::CommandBuffer,
+    pub signal: Option<(vk::Semaphore, u64)>,
+    /// A binary semaphore to signal as well, for a present.
+    pub binary_signal: Option<vk::Semaphore>,
+}
+
+impl Queue {
+    pub fn new(lock: QueueLock, family: u32, properties: vk::QueueFamilyProperties) -> Self {
+        // Graphics and compute queues can transfer, whether or not they say so.
+        let mut flags = properties.queue_flags;
+        if flags.intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE) {
+            flags |= vk::QueueFlags::TRANSFER;
+        }
+        Self { family, flags, timestamp_bits: properties.timestamp_valid_bits, lock }
+    }
+
+    /// A queue that only this crate has.
+    pub(super) fn exclusive(raw: vk::Queue, family: u32, properties: vk::QueueFamilyProperties) -> Self {
+        let raw = Mutex::new(raw);
+        Self::new(Box::new(move |body| body(*lock(&raw))), family, properties)
+    }
+
+    pub fn with<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
+        let (mut body, mut result) = (Some(body), None);
+        (self.lock)(&mut |queue| {
+            if let Some(body) = body.take() {
+                result = Some(body(queue));
+            }
+        });
+        result.ok_or_else(|| Error::invalid("the borrowed queue's hook returned without calling its argument"))
+    }
+
+    /// # Safety
+    /// `device` is this queue's, and everything in `batch` stays alive until the work has finished.
+    pub unsafe fn submit(&self, device: &ash::Device, batch: &Batch<'_>) -> Result<()> {
+        let (mut semaphores, mut values, mut count) = ([vk::Semaphore::null(); 2], [0; 2], 0);
+        for signal in batch.signal.into_iter().chain(batch.binary_signal.map(|semaphore| (semaphore, 0))) {
+            (semaphores[count], values[count]) = signal;
+            count += 1;
+        }
+        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(&batch.waits.values)
+            .signal_semaphore_values(&values[..count]);
+        let commands = [batch.commands];
+        let info = vk::SubmitInfo::default()
+            .wait_semaphores(&batch.waits.semaphores)
+            .wait_dst_stage_mask(&batch.waits.stages)
+            .command_buffers(&commands)
+            .signal_semaphores(&semaphores[..count])
+            .push_next(&mut timeline);
+        // SAFETY: the queue is locked, and the caller vouches for the batch.
+        let status: VkResult<()> = self.with(|queue| unsafe { device.queue_submit(queue, &[info], vk::Fence::null()) })?;
+        status.call("vkQueueSubmit")
+    }
+}

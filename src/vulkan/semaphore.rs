@@ -1,0 +1,68 @@
+//! Timeline semaphores.
+#![allow(unsafe_code)]
+
+use std::{
+    os::fd::{FromRawFd, OwnedFd},
+    sync::Arc,
+    time::Duration,
+};
+
+use ash::vk;
+
+use super::{Device, Owned};
+use crate::{Result, error::Call};
+
+const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
+
+pub(crate) struct Semaphore(Owned<vk::Semaphore>);
+
+impl Semaphore {
+    /// A timeline, which is exportable where the device can export one.
+    pub fn new(device: &Arc<Device>, value: u64) -> Result<Self> {
+        let mut timeline =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE).initial_value(value);
+        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(OPAQUE_FD);
+        let mut info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
+        if device.has(ash::khr::external_semaphore_fd::NAME) {
+            info = info.push_next(&mut export);
+        }
+        // SAFETY: timeline semaphores are enabled, and the chain outlives the call.
+        device.own("vkCreateSemaphore", unsafe { device.raw.create_semaphore(&info, None) }).map(Self)
+    }
+
+    pub fn raw(&self) -> vk::Semaphore {
+        self.0.raw
+    }
+
+    /// A new descriptor. The device must have `VK_KHR_external_semaphore_fd`.
+    pub fn export(&self) -> Result<OwnedFd> {
+        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.raw()).handle_type(OPAQUE_FD);
+        // SAFETY: the semaphore was created for this export.
+        let fd = unsafe { self.0.device.semaphore_fd.get_semaphore_fd(&info) }.call("vkGetSemaphoreFdKHR")?;
+        // SAFETY: each call returns a new descriptor that belongs to the application.
+        Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+    }
+
+    pub fn value(&self) -> Result<u64> {
+        // SAFETY: a live timeline, which needs no external synchronisation.
+        unsafe { self.0.device.raw.get_semaphore_counter_value(self.raw()) }.call("vkGetSemaphoreCounterValue")
+    }
+
+    /// Whether `value` was reached within `timeout`.
+    pub fn wait(&self, value: u64, timeout: Duration) -> Result<bool> {
+        let (semaphores, values) = ([self.raw()], [value]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        // SAFETY: a live timeline, which needs no external synchronisation.
+        match unsafe { self.0.device.raw.wait_semaphores(&info, timeout.as_nanos().try_into().unwrap_or(u64::MAX)) } {
+            Err(vk::Result::TIMEOUT) => Ok(false),
+            other => other.call("vkWaitSemaphores").map(|()| true),
+        }
+    }
+
+    /// Signals from the host. The caller is the only signaller, and `value` is above the current one.
+    pub fn signal(&self, value: u64) -> Result<()> {
+        let info = vk::SemaphoreSignalInfo::default().semaphore(self.raw()).value(value);
+        // SAFETY: a live timeline, which needs no external synchronisation.
+        unsafe { self.0.device.raw.signal_semaphore(&info) }.call("vkSignalSemaphore")
+    }
+}
