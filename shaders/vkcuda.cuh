@@ -245,6 +245,21 @@ template <> struct Word<16> { using Type = uint4; };
 // A column far outside the image must stay outside when it is scaled to bytes.
 template <class W> VKCUDA_FN int byteColumn(int x) { return within(x, -1, 1 << 26) * int(sizeof(W)); }
 
+#ifdef VKCUDA_PITCHED
+// Over a pointer and a pitch every shape is a volume, and one call compiles faster than one for each shape and mode.
+VKCUDA_CONST_FN int row(Shape shape, int3 at) { return shape == Shape::D1 || shape == Shape::D1Array ? 0 : at.y; }
+VKCUDA_CONST_FN int slice(Shape shape, int3 at) { return shape == Shape::D1 || shape == Shape::D2 ? 0 : at.z; }
+
+template <class W>
+VKCUDA_FN void writeInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, W word, cudaSurfaceBoundaryMode mode) {
+    surf3Dwrite(word, surface, byteColumn<W>(at.x), detail::row(shape, at), detail::slice(shape, at), mode);
+}
+
+template <class W>
+VKCUDA_FN W readInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, cudaSurfaceBoundaryMode mode) {
+    return surf3Dread<W>(surface, byteColumn<W>(at.x), detail::row(shape, at), detail::slice(shape, at), mode);
+}
+#else
 template <cudaSurfaceBoundaryMode Mode, class W>
 VKCUDA_FN void writeWord(cudaSurfaceObject_t surface, Shape shape, int3 at, W word) {
     const int x = byteColumn<W>(at.x);
@@ -267,18 +282,6 @@ VKCUDA_FN void writeInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, W 
     else detail::writeWord<cudaBoundaryModeTrap>(surface, shape, at, word);
 }
 
-template <class Texel>
-VKCUDA_FN void writeTexel(cudaSurfaceObject_t surface, Shape shape, unsigned bytes, int3 at, Texel texel,
-                          cudaSurfaceBoundaryMode mode) {
-    switch (bytes) {
-    case 1: return detail::writeInMode(surface, shape, at, (unsigned char)texel.x, mode);
-    case 2: return detail::writeInMode(surface, shape, at, (unsigned short)texel.x, mode);
-    case 4: return detail::writeInMode(surface, shape, at, texel.x, mode);
-    case 8: return detail::writeInMode(surface, shape, at, uint2{texel.x, texel.y}, mode);
-    default: return detail::writeInMode(surface, shape, at, texel, mode);
-    }
-}
-
 template <cudaSurfaceBoundaryMode Mode, class W>
 VKCUDA_FN W readWord(cudaSurfaceObject_t surface, Shape shape, int3 at) {
     const int x = byteColumn<W>(at.x);
@@ -290,6 +293,26 @@ VKCUDA_FN W readWord(cudaSurfaceObject_t surface, Shape shape, int3 at) {
     case Shape::D2Array: return surf2DLayeredread<W>(surface, x, at.y, at.z, Mode);
     case Shape::Cube: return surfCubemapread<W>(surface, x, at.y, at.z, Mode);
     default: return surfCubemapLayeredread<W>(surface, x, at.y, at.z, Mode);
+    }
+}
+
+template <class W>
+VKCUDA_FN W readInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, cudaSurfaceBoundaryMode mode) {
+    if (mode == cudaBoundaryModeZero) return detail::readWord<cudaBoundaryModeZero, W>(surface, shape, at);
+    if (mode == cudaBoundaryModeClamp) return detail::readWord<cudaBoundaryModeClamp, W>(surface, shape, at);
+    return detail::readWord<cudaBoundaryModeTrap, W>(surface, shape, at);
+}
+#endif
+
+template <class Texel>
+VKCUDA_FN void writeTexel(cudaSurfaceObject_t surface, Shape shape, unsigned bytes, int3 at, Texel texel,
+                          cudaSurfaceBoundaryMode mode) {
+    switch (bytes) {
+    case 1: return detail::writeInMode(surface, shape, at, (unsigned char)texel.x, mode);
+    case 2: return detail::writeInMode(surface, shape, at, (unsigned short)texel.x, mode);
+    case 4: return detail::writeInMode(surface, shape, at, texel.x, mode);
+    case 8: return detail::writeInMode(surface, shape, at, uint2{texel.x, texel.y}, mode);
+    default: return detail::writeInMode(surface, shape, at, texel, mode);
     }
 }
 
@@ -333,10 +356,7 @@ VKCUDA_FN void write(cudaSurfaceObject_t surface, Shape shape, int3 at, T texel,
 template <class T>
 VKCUDA_FN T read(cudaSurfaceObject_t surface, Shape shape, int3 at,
                  cudaSurfaceBoundaryMode mode = cudaBoundaryModeZero) {
-    using W = typename detail::Word<sizeof(T)>::Type;
-    const W word = mode == cudaBoundaryModeZero    ? detail::readWord<cudaBoundaryModeZero, W>(surface, shape, at)
-                   : mode == cudaBoundaryModeClamp ? detail::readWord<cudaBoundaryModeClamp, W>(surface, shape, at)
-                                                   : detail::readWord<cudaBoundaryModeTrap, W>(surface, shape, at);
+    const auto word = detail::readInMode<typename detail::Word<sizeof(T)>::Type>(surface, shape, at, mode);
     T texel;
     memcpy(&texel, &word, sizeof(T));
     return texel;

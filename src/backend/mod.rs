@@ -2,6 +2,7 @@
 
 mod cpu;
 pub(crate) mod cuda;
+mod host;
 mod interface;
 pub(crate) mod library;
 

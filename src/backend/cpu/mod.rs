@@ -1,0 +1,147 @@
+//! The CPU back end: kernels built by the system's C++ compiler, on memory that lavapipe shares.
+#![allow(unsafe_code)]
+
+mod compiler;
+mod executor;
+mod kernel;
+mod scan;
+mod texture;
+
+use std::{
+    sync::{Arc, OnceLock},
+    thread,
+};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use self::{compiler::Compiler, executor::Cores};
+use super::{
+    Device, ExportedMemory, Handle, Level, Limits, Module, Stream, TextureSource,
+    host::{Fault, PitchedSurface, Relay},
+};
+use crate::{
+    Error, Format, ImageDesc, Result, Sampler, Source,
+    pairing::{Candidate, Identity},
+    vulkan::{self, Dedicated, Memory, Needs, Semaphore},
+};
+
+/// Room for the 512 KiB of local memory that CUDA allows a thread, many times over.
+const STACK_BYTES: usize = 8 << 20;
+
+pub(super) fn candidates() -> Vec<Candidate> {
+    let cores = thread::available_parallelism().map_or(1, Into::into);
+    vec![Candidate { ordinal: 0, name: format!("CPU, {cores} threads"), identity: Identity::Lavapipe }]
+}
+
+pub(super) fn components() -> Vec<(&'static str, Result<String>)> {
+    vec![("C++ compiler", Compiler::find().map(|compiler| compiler.version))]
+}
+
+pub(super) struct CpuDevice {
+    /// A second device of the same lavapipe, so that memory really arrives through its descriptor.
+    importer: Arc<vulkan::Device>,
+    /// Not the global pool, whose threads the program may have waiting for a kernel.
+    cores: Arc<ThreadPool>,
+    compiler: OnceLock<Compiler>,
+    fault: Arc<Fault>,
+    limits: Limits,
+}
+
+impl CpuDevice {
+    pub fn open(vulkan: &Arc<vulkan::Device>) -> Result<Self> {
+        let needs = Needs { memory_fd: true, semaphore_fd: false };
+        let cores = (ThreadPoolBuilder::new().thread_name(|_| "vkcuda-kernel".into()).stack_size(STACK_BYTES).build())
+            .map_err(|error| Error::io("start the CPU back end's threads", error))?;
+        Ok(Self {
+            importer: vulkan::Device::create(&vulkan.instance, vulkan.physical, needs)?,
+            cores: Arc::new(cores),
+            compiler: OnceLock::new(),
+            fault: Arc::default(),
+            limits: limits(&vulkan.properties.limits),
+        })
+    }
+}
+
+/// Images are as large as lavapipe's. The rest is as on an NVIDIA GPU, so that what works here works there.
+fn limits(vulkan: &ash::vk::PhysicalDeviceLimits) -> Limits {
+    let (line, side, cube) =
+        (vulkan.max_image_dimension1_d, vulkan.max_image_dimension2_d, vulkan.max_image_dimension_cube);
+    let layers = vulkan.max_image_array_layers;
+    Limits {
+        max_extent: [
+            [line, 1, 1],
+            [side, side, 1],
+            [vulkan.max_image_dimension3_d; 3],
+            [line, 1, layers],
+            [side, side, layers],
+            [cube, cube, 6],
+            [cube, cube, layers],
+        ],
+        max_grid: [i32::MAX.cast_unsigned(), 65535, 65535],
+        max_block: [1024, 1024, 64],
+        texture_alignment: 512,
+        pitch_alignment: 32,
+        max_linear_texels: (1 << 27) - 1,
+        max_pitch_2d: [131_072, 65_000, 2_097_120],
+    }
+}
+
+impl Device for CpuDevice {
+    fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn check_image(&self, desc: &ImageDesc) -> Result<()> {
+        if !desc.format().is_compressed() {
+            return Ok(());
+        }
+        Err(Error::unsupported(format!("the CPU back end has no block-compressed formats, such as {}", desc.format()))
+            .with_remedy("use an uncompressed format, or the CUDA back end"))
+    }
+
+    fn map_bytes(&self, memory: ExportedMemory, offset: u64, _size: u64) -> Result<Handle> {
+        // SAFETY: it was exported by a device of the same physical device, and this back end's is never dedicated.
+        let mut imported = unsafe { Memory::import(&self.importer, memory.fd, memory.size, memory.type_index) }?;
+        Ok(Handle::new(imported.map()? as u64 + offset, imported))
+    }
+
+    fn allocate(&self, size: u64, type_index: u32) -> Result<ExportedMemory> {
+        // The descriptor keeps the memory alive.
+        let memory = Memory::exportable(&self.importer, size, type_index, Dedicated::No)?;
+        Ok(ExportedMemory { fd: memory.export()?, size, dedicated: false, type_index })
+    }
+
+    fn map_own(&self, memory: ExportedMemory) -> Result<Handle> {
+        let size = memory.size;
+        self.map_bytes(memory, 0, size)
+    }
+
+    fn surface(&self, level: &Level, format: Format) -> Result<Handle> {
+        let surface = Arc::new(PitchedSurface::new(level, format)?);
+        Ok(Handle::new(Arc::as_ptr(&surface) as u64, surface))
+    }
+
+    fn texture(&self, source: TextureSource<'_>, format: Format, sampler: &Sampler) -> Result<Handle> {
+        texture::create(source, format, sampler)
+    }
+
+    fn import_semaphore(&self, _semaphore: &Semaphore) -> Result<Option<Handle>> {
+        Ok(None)
+    }
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(Relay::start(Cores(self.cores.clone()), self.fault.clone(), STACK_BYTES)?))
+    }
+
+    fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {
+        let compiler = match self.compiler.get() {
+            Some(compiler) => compiler,
+            None => Compiler::find().map(|found| self.compiler.get_or_init(|| found))?,
+        };
+        Ok(Box::new(compiler.build(source)?))
+    }
+
+    fn health(&self) -> Result<()> {
+        self.fault.check()
+    }
+}

@@ -1,0 +1,214 @@
+//! A stream on a host thread, which waits for and signals Vulkan's timelines around a back end's work.
+#![allow(unsafe_code)]
+
+use std::{
+    ffi::c_void,
+    slice,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
+    },
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use crate::{
+    Error, ErrorKind, Grid, Result,
+    backend::{BoxCopy, Kernel, SharedSemaphore, Stream, Timestamp},
+    sync::lock,
+    vulkan::Semaphore,
+};
+
+/// The jobs that may be queued before the caller has to wait, as it does for a driver's queue.
+const QUEUE_LENGTH: usize = 1024;
+
+/// How long a dropped stream waits for its thread, before leaving it to finish alone.
+const DROP_PATIENCE: Duration = Duration::from_millis(100);
+
+/// Does a stream's work, in order, on the stream's thread. Work may still be running when a call returns.
+pub(crate) trait Executor: Send + 'static {
+    /// # Safety
+    /// As [`Stream::launch`], where `kernel` is [`Kernel::raw`]. The arguments may be unaligned.
+    unsafe fn launch(&mut self, kernel: u64, grid: &Grid, arguments: &[*const c_void]) -> Result<()>;
+
+    /// # Safety
+    /// As [`Stream::copy`].
+    unsafe fn copy(&mut self, copy: &BoxCopy) -> Result<()>;
+
+    /// Waits until the work so far has finished.
+    fn finish(&mut self) -> Result<()>;
+}
+
+/// The first failure on any stream of a device, after which none of them does any more work.
+#[derive(Default)]
+pub(crate) struct Fault(OnceLock<Error>);
+
+impl Fault {
+    pub fn check(&self) -> Result<()> {
+        self.0.get().map_or(Ok(()), |error| Err(error.duplicate()))
+    }
+
+    fn record(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.0.get_or_init(|| error);
+        }
+    }
+
+    fn unless_failed(&self, work: impl FnOnce() -> Result<()>) {
+        if self.0.get().is_none() {
+            self.record(work());
+        }
+    }
+}
+
+/// Copies of a launch's arguments, end to end.
+#[derive(Default)]
+struct Arguments {
+    bytes: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+enum Job {
+    Wait(Arc<Semaphore>, u64),
+    Signal(Arc<Semaphore>, u64),
+    Launch { kernel: u64, grid: Grid, arguments: Arguments },
+    Copy(BoxCopy),
+    Mark(Arc<OnceLock<Instant>>),
+}
+
+#[derive(Default)]
+struct Progress {
+    finished_jobs: AtomicUsize,
+    /// Used again, so that a warm stream does not allocate.
+    spare_arguments: Mutex<Vec<Arguments>>,
+}
+
+pub(crate) struct Relay {
+    /// `None` only while dropping.
+    running: Option<(SyncSender<Job>, JoinHandle<()>)>,
+    /// Disconnects when the thread has let go of everything.
+    thread_alive: Receiver<()>,
+    progress: Arc<Progress>,
+    queued_jobs: usize,
+}
+
+impl Relay {
+    pub fn start(executor: impl Executor, fault: Arc<Fault>, stack_bytes: usize) -> Result<Self> {
+        let (sender, jobs) = mpsc::sync_channel(QUEUE_LENGTH);
+        let (alive, thread_alive) = mpsc::sync_channel(0);
+        let progress = Arc::<Progress>::default();
+        let shared = progress.clone();
+        let thread = (thread::Builder::new().name("vkcuda-stream".into()).stack_size(stack_bytes))
+            .spawn(move || {
+                serve(executor, &jobs, &fault, &shared);
+                drop(alive);
+            })
+            .map_err(|error| Error::io("start a stream's thread", error))?;
+        Ok(Self { running: Some((sender, thread)), thread_alive, progress, queued_jobs: 0 })
+    }
+
+    fn enqueue(&mut self, job: Job) -> Result<()> {
+        (self.running.as_ref().and_then(|(sender, _)| sender.send(job).ok()))
+            .ok_or_else(|| Error::new(ErrorKind::ComputeLost, "the stream's thread has ended"))?;
+        self.queued_jobs += 1;
+        Ok(())
+    }
+}
+
+fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progress: &Progress) {
+    let mut pointers = Vec::new();
+    let mut started_jobs = 0;
+    loop {
+        let Ok(job) = jobs.try_recv().or_else(|_| {
+            fault.unless_failed(|| executor.finish());
+            progress.finished_jobs.store(started_jobs, Ordering::Release);
+            jobs.recv()
+        }) else {
+            return;
+        };
+        started_jobs += 1;
+        match job {
+            // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
+            Job::Wait(semaphore, value) => fault.record(wait(&semaphore, value)),
+            Job::Signal(semaphore, value) => {
+                fault.unless_failed(|| executor.finish());
+                fault.record(semaphore.signal(value));
+            }
+            Job::Launch { kernel, grid, arguments } => {
+                pointers.clear();
+                pointers.extend(arguments.starts.iter().map(|&start| arguments.bytes[start..].as_ptr().cast()));
+                // SAFETY: whoever enqueued the launch vouched for it, and these are copies of its arguments.
+                fault.unless_failed(|| unsafe { executor.launch(kernel, &grid, &pointers) });
+                lock(&progress.spare_arguments).push(arguments);
+            }
+            // SAFETY: whoever enqueued the copy vouched for it.
+            Job::Copy(copy) => fault.unless_failed(|| unsafe { executor.copy(&copy) }),
+            Job::Mark(moment) => {
+                fault.unless_failed(|| executor.finish());
+                moment.get_or_init(Instant::now);
+            }
+        }
+    }
+}
+
+fn wait(semaphore: &Semaphore, value: u64) -> Result<()> {
+    // The signal was enqueued before this wait, so it comes unless the device is lost, which is an error.
+    while !semaphore.wait(value, Duration::from_secs(1))? {}
+    Ok(())
+}
+
+impl Stream for Relay {
+    fn wait(&mut self, semaphore: &SharedSemaphore, value: u64) -> Result<()> {
+        self.enqueue(Job::Wait(semaphore.vulkan.clone(), value))
+    }
+
+    fn signal(&mut self, semaphore: &SharedSemaphore, value: u64) -> Result<()> {
+        self.enqueue(Job::Signal(semaphore.vulkan.clone(), value))
+    }
+
+    unsafe fn launch(&mut self, kernel: &Kernel, grid: &Grid, values: &[*const c_void]) -> Result<()> {
+        let mut arguments = lock(&self.progress.spare_arguments).pop().unwrap_or_default();
+        arguments.bytes.clear();
+        arguments.starts.clear();
+        for (&value, &size) in values.iter().zip(&kernel.parameter_sizes) {
+            arguments.starts.push(arguments.bytes.len());
+            // SAFETY: the caller promises a value of this size, and a kernel's arguments have no padding.
+            arguments.bytes.extend_from_slice(unsafe { slice::from_raw_parts(value.cast(), size) });
+        }
+        self.enqueue(Job::Launch { kernel: kernel.raw, grid: *grid, arguments })
+    }
+
+    unsafe fn copy(&mut self, copy: &BoxCopy) -> Result<()> {
+        self.enqueue(Job::Copy(*copy))
+    }
+
+    fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
+        let moment = Arc::<OnceLock<Instant>>::default();
+        self.enqueue(Job::Mark(moment.clone()))?;
+        Ok(Box::new(Moment(moment)))
+    }
+
+    fn is_idle(&mut self) -> Result<bool> {
+        Ok(self.progress.finished_jobs.load(Ordering::Acquire) == self.queued_jobs)
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        let Some((sender, thread)) = self.running.take() else { return };
+        drop(sender);
+        // A thread that is as good as done is joined, so that it is not inside the driver when the process exits.
+        if self.thread_alive.recv_timeout(DROP_PATIENCE) == Err(RecvTimeoutError::Disconnected) {
+            let _ = thread.join();
+        }
+    }
+}
+
+struct Moment(Arc<OnceLock<Instant>>);
+
+impl Timestamp for Moment {
+    fn read(&self) -> Result<Option<Instant>> {
+        Ok(self.0.get().copied())
+    }
+}
