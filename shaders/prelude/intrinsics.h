@@ -28,19 +28,32 @@ __forceinline__ long long __double_as_longlong(double x) { return vkcuda_cpu::bi
 __forceinline__ double __longlong_as_double(long long x) { return vkcuda_cpu::bits<double>(x); }
 __forceinline__ float __int2float_rn(int x) { return x; }
 __forceinline__ float __uint2float_rn(unsigned x) { return x; }
+__forceinline__ float __ll2float_rn(long long x) { return x; }
+__forceinline__ float __ull2float_rn(unsigned long long x) { return x; }
 __forceinline__ float __double2float_rn(double x) { return x; }
 
-// These saturate and take NaN to 0, where a cast would be undefined.
-#define VKCUDA_TO_INTEGER(suffix, round)                                                        \
-    __forceinline__ int __float2int_##suffix(float x) {                                         \
-        return x >= 0x1p31f ? 0x7fffffff : x >= -0x1p31f ? int(round(x)) : x < 0 ? 1 << 31 : 0; \
-    }                                                                                           \
-    __forceinline__ unsigned __float2uint_##suffix(float x) { return x >= 0x1p32f ? ~0u : x > 0 ? unsigned(round(x)) : 0; }
-VKCUDA_TO_INTEGER(rn, rintf)
-VKCUDA_TO_INTEGER(rz, truncf)
-VKCUDA_TO_INTEGER(ru, ceilf)
-VKCUDA_TO_INTEGER(rd, floorf)
+namespace vkcuda_cpu {
+// Converts a whole number. It saturates and takes NaN to 0, where a cast would be undefined.
+template <class Integer, class Real> __forceinline__ Integer saturated(Real whole) {
+    constexpr Integer least = Integer(-1) < 0 ? Integer(1ull << (8 * sizeof(Integer) - 1)) : 0, most = ~least;
+    return whole >= Real(most) ? most : whole >= Real(least) ? Integer(whole) : whole < 0 ? least : 0;
+}
+}  // namespace vkcuda_cpu
+
+#define VKCUDA_CONVERT(name, Integer, suffix, round)                                                             \
+    __forceinline__ Integer __float2##name##_##suffix(float x) { return vkcuda_cpu::saturated<Integer>(round(x)); } \
+    __forceinline__ Integer __double2##name##_##suffix(double x) { return vkcuda_cpu::saturated<Integer>(round(x)); }
+#define VKCUDA_TO_INTEGER(suffix, round)          \
+    VKCUDA_CONVERT(int, int, suffix, round)       \
+    VKCUDA_CONVERT(uint, unsigned, suffix, round) \
+    VKCUDA_CONVERT(ll, long long, suffix, round)  \
+    VKCUDA_CONVERT(ull, unsigned long long, suffix, round)
+VKCUDA_TO_INTEGER(rn, rint)
+VKCUDA_TO_INTEGER(rz, trunc)
+VKCUDA_TO_INTEGER(ru, ceil)
+VKCUDA_TO_INTEGER(rd, floor)
 #undef VKCUDA_TO_INTEGER
+#undef VKCUDA_CONVERT
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }

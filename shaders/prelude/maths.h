@@ -1,17 +1,23 @@
 // CUDA's floating-point functions. The standard headers would take longer to compile than most kernels do.
 
-// Those that the C library has.
-#define VKCUDA_UNARY(name)                                                \
-    extern "C" float name##f(float) noexcept;                             \
-    extern "C" double name(double) noexcept;                              \
-    __forceinline__ float name(float x) { return name##f(x); }            \
+// Those that the C library has, with the overloads that NVRTC adds.
+#define VKCUDA_UNARY(name)                                     \
+    extern "C" float name##f(float) noexcept;                  \
+    extern "C" double name(double) noexcept;                   \
+    __forceinline__ float name(float x) { return name##f(x); } \
     __forceinline__ double name(int x) { return name(double(x)); }
-#define VKCUDA_BINARY(name)                                                        \
-    extern "C" float name##f(float, float) noexcept;                               \
-    extern "C" double name(double, double) noexcept;                               \
-    __forceinline__ float name(float x, float y) { return name##f(x, y); }         \
-    __forceinline__ double name(float x, double y) { return name(double(x), y); }  \
-    __forceinline__ double name(double x, float y) { return name(x, double(y)); }
+#define VKCUDA_OVERLOADS(name)                                                    \
+    __forceinline__ float name(float x, float y) { return name##f(x, y); }        \
+    __forceinline__ float name(float x, int y) { return name##f(x, y); }          \
+    __forceinline__ float name(int x, float y) { return name##f(x, y); }          \
+    __forceinline__ double name(float x, double y) { return name(double(x), y); } \
+    __forceinline__ double name(double x, float y) { return name(x, double(y)); } \
+    __forceinline__ double name(int x, double y) { return name(double(x), y); }   \
+    __forceinline__ double name(double x, int y) { return name(x, double(y)); }
+#define VKCUDA_BINARY(name)                          \
+    extern "C" float name##f(float, float) noexcept; \
+    extern "C" double name(double, double) noexcept; \
+    VKCUDA_OVERLOADS(name)
 VKCUDA_UNARY(sin) VKCUDA_UNARY(cos) VKCUDA_UNARY(tan) VKCUDA_UNARY(asin) VKCUDA_UNARY(acos) VKCUDA_UNARY(atan)
 VKCUDA_UNARY(sinh) VKCUDA_UNARY(cosh) VKCUDA_UNARY(tanh) VKCUDA_UNARY(asinh) VKCUDA_UNARY(acosh) VKCUDA_UNARY(atanh)
 VKCUDA_UNARY(exp) VKCUDA_UNARY(exp2) VKCUDA_UNARY(exp10) VKCUDA_UNARY(expm1) VKCUDA_UNARY(sqrt) VKCUDA_UNARY(cbrt)
@@ -63,12 +69,10 @@ VKCUDA_REAL(float, f)
 VKCUDA_REAL(double, )
 #undef VKCUDA_REAL
 
-__forceinline__ float fmin(float x, float y) { return fminf(x, y); }
-__forceinline__ float fmax(float x, float y) { return fmaxf(x, y); }
-__forceinline__ double fmin(float x, double y) { return fmin(double(x), y); }
-__forceinline__ double fmin(double x, float y) { return fmin(x, double(y)); }
-__forceinline__ double fmax(float x, double y) { return fmax(double(x), y); }
-__forceinline__ double fmax(double x, float y) { return fmax(x, double(y)); }
+VKCUDA_OVERLOADS(fmin)
+VKCUDA_OVERLOADS(fmax)
+#undef VKCUDA_OVERLOADS
+
 __forceinline__ double min(float x, double y) { return fmin(x, y); }
 __forceinline__ double min(double x, float y) { return fmin(x, y); }
 __forceinline__ double max(float x, double y) { return fmax(x, y); }
@@ -77,8 +81,6 @@ __forceinline__ float fma(float x, float y, float z) { return fmaf(x, y, z); }
 __forceinline__ float rsqrt(float x) { return rsqrtf(x); }
 __forceinline__ float ldexp(float x, int exponent) { return ldexpf(x, exponent); }
 __forceinline__ float modf(float x, float* whole) { return modff(x, whole); }
-__forceinline__ float pow(float x, int y) { return powf(x, float(y)); }
-__forceinline__ double pow(double x, int y) { return pow(x, double(y)); }
 __forceinline__ void sincos(float x, float* s, float* c) { sincosf(x, s, c); }
 __forceinline__ float fdividef(float x, float y) { return x / y; }
 

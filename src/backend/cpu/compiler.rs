@@ -29,7 +29,7 @@ const PRELUDE: [&str; 8] = [
 ];
 
 /// Kernels cast pointers and overflow freely, narrow in braces, and can see neither `errno` nor float exceptions.
-const FLAGS: &str = "-std=c++17 -O2 -march=native -fPIC -fvisibility=hidden -w -Wno-narrowing -fdiagnostics-color=never \
+const FLAGS: &str = "-std=c++17 -O3 -march=native -fPIC -fvisibility=hidden -w -Wno-narrowing -fdiagnostics-color=never \
     -fno-exceptions -fno-rtti -fno-strict-aliasing -fwrapv -fsigned-char -fno-math-errno -fno-trapping-math \
     -ffp-contract=fast -fno-plt -fno-stack-protector -fsanitize=integer-divide-by-zero -fno-sanitize-recover=all";
 
