@@ -105,7 +105,8 @@ extern "C" __attribute__((used)) void __ubsan_handle_divrem_overflow_abort(void*
 #ifdef NDEBUG
 #define assert(...) ((void)0)
 #else
-#define assert(...) ((__VA_ARGS__) ? (void)0 : vkcuda_cpu::trap("a failed assert(" #__VA_ARGS__ ")", __FILE__, __LINE__))
+#define assert(...) \
+    ((__VA_ARGS__) ? (void)0 : vkcuda_cpu::trap("a failed assert(" #__VA_ARGS__ ")", __FILE__, __LINE__))
 #endif
 
 // Flushes, so that the text is out by the time the kernel has finished.

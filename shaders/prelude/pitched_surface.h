@@ -20,8 +20,9 @@ __device__ inline unsigned nearestIndex(int index, unsigned count) {
 }
 
 // Where an access that is outside the surface, or misaligned, goes. Null drops it.
-__device__ inline __attribute__((cold, noinline)) char* locateStray(const Surface* surface, unsigned bytes, int x, int y,
-                                                                    int z, cudaSurfaceBoundaryMode mode) {
+__attribute__((cold, noinline))
+__device__ inline char* locateStray(const Surface* surface, unsigned bytes, int x, int y, int z,
+                                    cudaSurfaceBoundaryMode mode) {
     if (!surface) trap("an access to a null surface");
     if (x & (bytes - 1)) trap("a surface access whose x, in bytes, is not a multiple of its size");
     if (mode == cudaBoundaryModeTrap) trap("an access outside a surface in cudaBoundaryModeTrap");

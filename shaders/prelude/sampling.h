@@ -28,7 +28,8 @@ inline const Texture& textureOf(cudaTextureObject_t object) {
 
 inline unsigned halfToFloatBits(unsigned half) {
     const unsigned magnitude = (half & 0x7fff) << 13, sign = (half & 0x8000) << 16;
-    return sign | (magnitude >= 0x0f800000 ? magnitude | 0x7f800000 : bits<unsigned>(bits<float>(magnitude) * 0x1p112f));
+    if (magnitude >= 0x0f800000) return sign | magnitude | 0x7f800000;
+    return sign | bits<unsigned>(bits<float>(magnitude) * 0x1p112f);
 }
 
 template <int Top> inline float normalised(int code, unsigned) { return max(code, -Top) * (1.0 / Top); }
@@ -37,7 +38,8 @@ template <class Stored, class Convert>
 __forceinline__ Words convertChannels(const Texture& texture, const char* texel, Convert convert) {
     Words result = {};
     for (unsigned i = 0; i < 4; i++)
-        if (i < texture.channels) result.word[i] = bits<unsigned>(convert(reinterpret_cast<const Stored*>(texel)[i], i));
+        if (i < texture.channels)
+            result.word[i] = bits<unsigned>(convert(reinterpret_cast<const Stored*>(texel)[i], i));
     return result;
 }
 
@@ -86,7 +88,8 @@ inline Pair pairAround(const Texture& texture, int axis, float coordinate, int s
 }
 
 inline void accumulate(Words& sum, Words texel, float weight) {
-    for (int i = 0; i < 4; i++) sum.word[i] = bits<unsigned>(bits<float>(sum.word[i]) + weight * bits<float>(texel.word[i]));
+    for (int i = 0; i < 4; i++)
+        sum.word[i] = bits<unsigned>(bits<float>(sum.word[i]) + weight * bits<float>(texel.word[i]));
 }
 
 // Where a read goes: `axes` coordinates within `slice`, or through the slices where there are three.
@@ -136,7 +139,8 @@ inline float lodOf(cudaTextureObject_t object, float3 dx, float3 dy) {
     const Texture& texture = textureOf(object);
     const vkcuda_pitched::Surface& top = *texture.levels;
     const float width = top.row_bytes >> texture.texel_shift, height = top.height, depth = top.slices;
-    return log2f(max(norm3df(dx.x * width, dx.y * height, dx.z * depth), norm3df(dy.x * width, dy.y * height, dy.z * depth)));
+    return log2f(max(norm3df(dx.x * width, dx.y * height, dx.z * depth),
+                     norm3df(dy.x * width, dy.y * height, dy.z * depth)));
 }
 
 inline int faceOf(float x, float y, float z) {

@@ -44,7 +44,8 @@ VKCUDA_SHAPE(3D, flatSite(texture, 3, x, y, z, 0), float4, VKCUDA_FLAT, float x,
 VKCUDA_SHAPE(1DLayered, flatSite(texture, 1, x, 0, 0, layer), float, VKCUDA_FLAT, float x, int layer)
 VKCUDA_SHAPE(2DLayered, flatSite(texture, 2, x, y, 0, layer), float2, VKCUDA_FLAT, float x, float y, int layer)
 VKCUDA_SHAPE(Cubemap, cubeSite(texture, x, y, z, 0), float4, VKCUDA_CUBE, float x, float y, float z)
-VKCUDA_SHAPE(CubemapLayered, cubeSite(texture, x, y, z, layer), float4, VKCUDA_CUBE, float x, float y, float z, int layer)
+VKCUDA_SHAPE(CubemapLayered, cubeSite(texture, x, y, z, layer), float4, VKCUDA_CUBE,
+             float x, float y, float z, int layer)
 VKCUDA_TEXTURE(tex1Dfetch, fetchByIndex(texture, x), int x)
 VKCUDA_TEXTURE(tex2Dgather, gather(texture, x, y, channel), float x, float y, int channel = 0)
 

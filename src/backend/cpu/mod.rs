@@ -5,6 +5,8 @@ mod compiler;
 mod executor;
 mod kernel;
 mod scan;
+#[cfg(test)]
+mod tests;
 mod texture;
 
 use std::{
