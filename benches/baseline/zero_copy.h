@@ -1,0 +1,49 @@
+// The best hand-written design: a ring of shared images, two timelines, recorded commands.
+#pragma once
+#include <deque>
+
+#include "design.h"
+#include "present.h"
+#include "semaphore.h"
+
+struct ZeroCopy : Design {
+    enum class Pass { Present, Copy };
+
+    Semaphore filled, shown;
+    PresentPass present;
+    std::deque<SharedImage> ring;
+    std::vector<VkCommandBuffer> passes;
+
+    ZeroCopy(const Device& device, Shape shape, uint32_t depth, Pass pass)
+        : Design(device, pass == Pass::Copy ? device.transfer : device.compute, shape),
+          filled(device), shown(device), present(device) {
+        REQUIRE(pass == Pass::Present || !shape.half);
+        while (ring.size() < depth) {
+            const SharedImage& image = ring.emplace_back(commands, shape);
+            passes.push_back(commands.record([&](VkCommandBuffer buffer) {
+                image.acquire(buffer);
+                if (pass == Pass::Copy) {
+                    after_writes(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT);
+                    VkImageCopy region{LEVEL_0, {}, LEVEL_0, {}, shape.extent()};
+                    vkCmdCopyImage(buffer, image.handle, GENERAL, target.handle, GENERAL, 1, &region);
+                } else {
+                    present.bind(buffer, image, target);
+                    present.dispatch(buffer, shape);
+                }
+                image.release(buffer);
+            }));
+        }
+    }
+
+    void enqueue(uint32_t frames) override {
+        while (frames--) {
+            size_t slot = ++frame % ring.size();
+            if (frame > ring.size()) shown.wait_on(stream, frame - ring.size());
+            fill(ring[slot].surface);
+            filled.signal_on(stream, frame);
+            commands.submit(passes[slot], filled.at(frame), shown.at(frame));
+        }
+    }
+
+    void finish() override { shown.poll_until(frame); }
+};
