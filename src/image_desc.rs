@@ -28,8 +28,7 @@ pub enum Shape {
 
 impl Shape {
     /// Every shape.
-    pub const ALL: &[Self] =
-        &[Self::D1, Self::D2, Self::D3, Self::D1Array, Self::D2Array, Self::Cube, Self::CubeArray];
+    pub const ALL: &[Self] = &[Self::D1, Self::D2, Self::D3, Self::D1Array, Self::D2Array, Self::Cube, Self::CubeArray];
 
     /// Whether the third number of an extent counts layers or faces, which every mip level has as many of.
     pub const fn has_layers(self) -> bool {
@@ -235,7 +234,10 @@ impl ImageDesc {
         if self.extent.iter().zip(most).all(|(&side, most)| side <= most) {
             return Ok(());
         }
-        Err(Error::invalid(format!("a {:?} image of {:?} is over {whose}'s limit of {most:?}", self.shape, self.extent)))
+        Err(Error::invalid(format!(
+            "a {:?} image of {:?} is over {whose}'s limit of {most:?}",
+            self.shape, self.extent
+        )))
     }
 
     /// Checks what holds on every device.

@@ -10,9 +10,10 @@ pub(crate) struct Uuid(pub [u8; 16]);
 
 impl fmt::Display for Uuid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(at, byte)| {
-            write!(f, "{}{byte:02x}", if matches!(at, 4 | 6 | 8 | 10) { "-" } else { "" })
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, byte)| write!(f, "{}{byte:02x}", if matches!(at, 4 | 6 | 8 | 10) { "-" } else { "" }))
     }
 }
 
@@ -129,8 +130,11 @@ mod tests {
     }
 
     fn cuda() -> Vec<Candidate> {
-        let device =
-            |ordinal, name: &str, id| Candidate { ordinal, name: name.into(), identity: Identity::Uuid(Uuid([id; 16])) };
+        let device = |ordinal, name: &str, id| Candidate {
+            ordinal,
+            name: name.into(),
+            identity: Identity::Uuid(Uuid([id; 16])),
+        };
         vec![device(0, "card A", 0xa), device(1, "card B", 0xb)]
     }
 

@@ -46,10 +46,12 @@ impl Library {
     /// `F` is that function's type, and it is not called once the library is dropped.
     pub unsafe fn function<F: Copy>(&self, names: &[&str]) -> Result<F> {
         // SAFETY: the caller vouches for the type and the lifetime.
-        names.iter().find_map(|&name| unsafe { self.handle.get::<F>(name) }.ok().map(|symbol| *symbol)).ok_or_else(|| {
-            Error::new(ErrorKind::Missing, format!("{} has no {}", self.path.display(), names.join(" or ")))
-                .with_remedy("it is too old: update it")
-        })
+        names.iter().find_map(|&name| unsafe { self.handle.get::<F>(name) }.ok().map(|symbol| *symbol)).ok_or_else(
+            || {
+                Error::new(ErrorKind::Missing, format!("{} has no {}", self.path.display(), names.join(" or ")))
+                    .with_remedy("it is too old: update it")
+            },
+        )
     }
 }
 

@@ -1,7 +1,6 @@
 //! The back ends, and the one private interface that they sit behind.
 
 mod cpu;
-pub(crate) mod cuda;
 mod host;
 mod interface;
 pub(crate) mod library;
@@ -36,7 +35,7 @@ impl Backend {
     /// The devices that the back end sees.
     pub(crate) fn candidates(self) -> Result<Vec<Candidate>> {
         match self {
-            Self::Cuda => cuda::candidates(),
+            Self::Cuda => Ok(Vec::new()),
             Self::Cpu => Ok(cpu::candidates()),
         }
     }
@@ -44,14 +43,14 @@ impl Backend {
     /// Each library or program that the back end needs, by name: its version and place, or why it cannot be used.
     pub(crate) fn components(self) -> Vec<(&'static str, Result<String>)> {
         match self {
-            Self::Cuda => cuda::components(),
+            Self::Cuda => Vec::new(),
             Self::Cpu => cpu::components(),
         }
     }
 
     pub(crate) fn open(self, candidate: &Candidate, vulkan: &Arc<vulkan::Device>) -> Result<Arc<dyn Device>> {
         Ok(match self {
-            Self::Cuda => Arc::new(cuda::CudaDevice::primary(candidate.ordinal)?),
+            Self::Cuda => return Err(Error::unsupported("there is no CUDA back end")),
             Self::Cpu => Arc::new(cpu::CpuDevice::open(vulkan)?),
         })
     }

@@ -21,10 +21,14 @@ impl Buffer {
         let query = vk::PhysicalDeviceExternalBufferInfo::default().usage(usage | COPIES).handle_type(OPAQUE_FD);
         let mut answer = vk::ExternalBufferProperties::default();
         // SAFETY: a query of Vulkan 1.1.
-        unsafe { device.instance.raw.get_physical_device_external_buffer_properties(device.physical, &query, &mut answer) };
+        unsafe {
+            device.instance.raw.get_physical_device_external_buffer_properties(device.physical, &query, &mut answer)
+        };
         let features = answer.external_memory_properties.external_memory_features;
         if !features.contains(vk::ExternalMemoryFeatureFlags::EXPORTABLE) {
-            return Err(Error::unsupported(format!("the Vulkan driver cannot export a buffer with the usage {usage:?}")));
+            return Err(Error::unsupported(format!(
+                "the Vulkan driver cannot export a buffer with the usage {usage:?}"
+            )));
         }
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(OPAQUE_FD);
         let mut buffer = Self::new(device, vk::BufferCreateInfo::default().push_next(&mut external), size, usage)?;
@@ -34,7 +38,12 @@ impl Buffer {
         Ok(buffer)
     }
 
-    fn new(device: &Arc<Device>, info: vk::BufferCreateInfo<'_>, size: u64, usage: vk::BufferUsageFlags) -> Result<Self> {
+    fn new(
+        device: &Arc<Device>,
+        info: vk::BufferCreateInfo<'_>,
+        size: u64,
+        usage: vk::BufferUsageFlags,
+    ) -> Result<Self> {
         device.check_allocation(size)?;
         // A fill works in words, so the rounding lets it reach the last bytes.
         let info = info.size(size.next_multiple_of(4)).usage(usage | COPIES);
@@ -76,7 +85,8 @@ impl HostBuffer {
         use vk::MemoryPropertyFlags as Flags;
         let buffer = Buffer::new(device, Default::default(), len as u64, vk::BufferUsageFlags::empty())?;
         let vk::MemoryRequirements { size, memory_type_bits, .. } = buffer.requirements;
-        let type_index = device.memory_type(memory_type_bits, Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_CACHED)?;
+        let type_index =
+            device.memory_type(memory_type_bits, Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_CACHED)?;
         let mut memory = Memory::private(device, size, type_index)?;
         buffer.bind(&memory)?;
         Ok(Self { address: memory.map()?, buffer, _memory: memory, len })

@@ -39,11 +39,7 @@ impl CommandRing {
     }
 
     /// Records a command buffer. With `reuse`, the oldest buffer must be free now.
-    pub fn record(
-        &mut self,
-        reuse: bool,
-        body: impl FnOnce(Commands<'_>) -> Result<()>,
-    ) -> Result<vk::CommandBuffer> {
+    pub fn record(&mut self, reuse: bool, body: impl FnOnce(Commands<'_>) -> Result<()>) -> Result<vk::CommandBuffer> {
         let device = &self.pool.device.raw;
         if !reuse {
             let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool.raw).command_buffer_count(1);
@@ -167,7 +163,17 @@ impl Commands<'_> {
         images: &[vk::ImageMemoryBarrier<'_>],
     ) {
         // SAFETY: the type's rule.
-        unsafe { self.device.cmd_pipeline_barrier(self.raw, ALL_COMMANDS, before, Default::default(), global, buffers, images) }
+        unsafe {
+            self.device.cmd_pipeline_barrier(
+                self.raw,
+                ALL_COMMANDS,
+                before,
+                Default::default(),
+                global,
+                buffers,
+                images,
+            )
+        }
     }
 
     /// Zeroes an uncompressed image.

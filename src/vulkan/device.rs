@@ -62,8 +62,10 @@ impl Device {
         // Users record their own commands on this device, so it gets every core feature that costs nothing.
         // SAFETY: `physical` is of this instance.
         let features = unsafe { instance.raw.get_physical_device_features(physical) }.robust_buffer_access(false);
-        let mut features_12 = vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true).host_query_reset(true);
-        let mut features_13 = vk::PhysicalDeviceVulkan13Features::default().dynamic_rendering(true).synchronization2(true);
+        let mut features_12 =
+            vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true).host_query_reset(true);
+        let mut features_13 =
+            vk::PhysicalDeviceVulkan13Features::default().dynamic_rendering(true).synchronization2(true);
         let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
         let mut info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queue_infos)
@@ -190,11 +192,13 @@ fn choose_families(families: &[vk::QueueFamilyProperties]) -> Result<Vec<u32>> {
         // Video and optical-flow families can also transfer, but are not copy engines.
         let copies = vk::QueueFlags::TRANSFER | vk::QueueFlags::SPARSE_BINDING | vk::QueueFlags::PROTECTED;
         (0..).zip(families).find_map(|(index, family)| {
-            let fits = family.queue_flags & both == flags && (flags.intersects(both) || copies.contains(family.queue_flags));
+            let fits =
+                family.queue_flags & both == flags && (flags.intersects(both) || copies.contains(family.queue_flags));
             fits.then_some(index)
         })
     };
-    let chosen: Vec<u32> = [both, vk::QueueFlags::COMPUTE, vk::QueueFlags::empty()].into_iter().filter_map(exactly).collect();
+    let chosen: Vec<u32> =
+        [both, vk::QueueFlags::COMPUTE, vk::QueueFlags::empty()].into_iter().filter_map(exactly).collect();
     if chosen.is_empty() {
         return Err(Error::unsupported("the Vulkan device has no usable queue"));
     }

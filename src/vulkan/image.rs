@@ -25,11 +25,14 @@ impl Image {
     pub fn private(device: &Arc<Device>, desc: &ImageDesc) -> Result<(Self, Memory)> {
         let ([width, height], most) = (desc.size(), device.properties.limits.max_image_dimension2_d);
         if width == 0 || height == 0 || width.max(height) > most {
-            return Err(Error::invalid(format!("{width}x{height} is outside this device's limit of 1 to {most} a side")));
+            return Err(Error::invalid(format!(
+                "{width}x{height} is outside this device's limit of 1 to {most} a side"
+            )));
         }
         let image = Self::new(device, &desc.create_info(vk::ImageTiling::OPTIMAL))?;
         let vk::MemoryRequirements { size, memory_type_bits, .. } = image.requirements;
-        let type_index = device.memory_type(memory_type_bits, Default::default(), vk::MemoryPropertyFlags::DEVICE_LOCAL)?;
+        let type_index =
+            device.memory_type(memory_type_bits, Default::default(), vk::MemoryPropertyFlags::DEVICE_LOCAL)?;
         let memory = Memory::private(device, size, type_index)?;
         image.bind(&memory)?;
         Ok((image, memory))
@@ -126,7 +129,9 @@ impl Device {
                 most.max_mip_levels, info.mip_levels
             )));
         }
-        self.check_allocation((0..info.mip_levels).fold(0, |sum: u64, level| sum.saturating_add(desc.level_bytes(level))))
+        self.check_allocation(
+            (0..info.mip_levels).fold(0, |sum: u64, level| sum.saturating_add(desc.level_bytes(level))),
+        )
     }
 
     fn exportable_limits(&self, info: &vk::ImageCreateInfo<'_>) -> Result<Option<vk::ImageFormatProperties>> {
@@ -142,7 +147,9 @@ impl Device {
         let mut external = vk::ExternalImageFormatProperties::default();
         let mut answer = vk::ImageFormatProperties2::default().push_next(&mut external);
         // SAFETY: a query of Vulkan 1.1, with a known format and known usages.
-        match unsafe { self.instance.raw.get_physical_device_image_format_properties2(self.physical, &query, &mut answer) } {
+        match unsafe {
+            self.instance.raw.get_physical_device_image_format_properties2(self.physical, &query, &mut answer)
+        } {
             Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED) => return Ok(None),
             other => other.call("vkGetPhysicalDeviceImageFormatProperties2")?,
         }

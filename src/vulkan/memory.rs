@@ -68,12 +68,14 @@ impl Memory {
     ) -> Result<Self> {
         device.check_allocation(size)?;
         let heap = device.memory_types.memory_types.get(type_index as usize).map(|memory| memory.heap_index);
-        let heap = heap.and_then(|heap| device.memory_types.memory_heaps.get(heap as usize)).map_or(0, |heap| heap.size);
+        let heap =
+            heap.and_then(|heap| device.memory_types.memory_heaps.get(heap as usize)).map_or(0, |heap| heap.size);
         if size > heap {
             return Err(crate::Error::out_of_memory(format!("{size} bytes are more than the device's heap of {heap}")));
         }
         // SAFETY: the type exists, the size fits its heap, and the chain outlives the call.
-        let raw = unsafe { device.raw.allocate_memory(&info.allocation_size(size).memory_type_index(type_index), None) };
+        let raw =
+            unsafe { device.raw.allocate_memory(&info.allocation_size(size).memory_type_index(type_index), None) };
         Ok(Self { owned: device.own("vkAllocateMemory", raw)?, size, type_index, dedicated })
     }
 

@@ -98,7 +98,8 @@ impl Queue {
             .signal_semaphores(&semaphores[..count])
             .push_next(&mut timeline);
         // SAFETY: the queue is locked, and the caller vouches for the batch.
-        let status: VkResult<()> = self.with(|queue| unsafe { device.queue_submit(queue, &[info], vk::Fence::null()) })?;
+        let status: VkResult<()> =
+            self.with(|queue| unsafe { device.queue_submit(queue, &[info], vk::Fence::null()) })?;
         status.call("vkQueueSubmit")
     }
 }

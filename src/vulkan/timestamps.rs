@@ -36,7 +36,8 @@ impl Timestamps {
         for _ in 0..16 {
             let before = Instant::now();
             // SAFETY: the extension is enabled.
-            let (ticks, _) = unsafe { clock.get_calibrated_timestamps(&domain) }.call("vkGetCalibratedTimestampsEXT")?;
+            let (ticks, _) =
+                unsafe { clock.get_calibrated_timestamps(&domain) }.call("vkGetCalibratedTimestampsEXT")?;
             let took = before.elapsed();
             best = best.min((took, ticks[0], before + took / 2));
         }
@@ -76,7 +77,9 @@ impl Timestamps {
     pub fn finish(&self, pair: u32, bits: u32) -> Result<[Instant; 2]> {
         let (device, mut ticks) = (&self.pool.device, [0_u64; 2]);
         // SAFETY: both queries were written, and `ticks` has room for them.
-        let status = unsafe { device.raw.get_query_pool_results(self.pool.raw, pair, &mut ticks, vk::QueryResultFlags::TYPE_64) };
+        let status = unsafe {
+            device.raw.get_query_pool_results(self.pool.raw, pair, &mut ticks, vk::QueryResultFlags::TYPE_64)
+        };
         lock(&self.free).push(pair);
         status.call("vkGetQueryPoolResults")?;
         Ok(ticks.map(|ticks| {
