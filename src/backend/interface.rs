@@ -1,4 +1,5 @@
 //! What every back end provides. Callers validate first: a back end sees only requests within its [`Limits`].
+#![allow(unsafe_code)]
 
 use std::{ffi::c_void, os::fd::OwnedFd, sync::Arc, time::Instant};
 

@@ -1,7 +1,7 @@
 //! Finds and loads a vendor's shared libraries at run time.
 #![allow(unsafe_code)]
 
-use std::{env, path::PathBuf};
+use std::{env, fmt, path::PathBuf, sync::OnceLock};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -22,13 +22,9 @@ impl Library {
         let places: Vec<PathBuf> = preferred.chain([PathBuf::new()]).chain(folders.iter().cloned()).collect();
         let mut broken = String::new();
         for path in places.iter().flat_map(|place| names.iter().map(|name| place.join(name))) {
-            // SAFETY: these are the vendor's own libraries, from folders that the user or the system chose.
-            match unsafe { libloading::Library::new(&path) } {
-                Ok(handle) => return Ok(Self { handle, path }),
-                Err(error) if path.exists() => {
-                    let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-                    broken += &format!("\n  {reason}");
-                }
+            match Self::open(path.clone()) {
+                Ok(library) => return Ok(library),
+                Err(error) if path.exists() => broken += &format!("\n  {error}"),
                 Err(_) => {}
             }
         }
@@ -38,6 +34,20 @@ impl Library {
         let message = format!("cannot load {}: looked in {}{broken}", names.join(" or "), places.join(", "));
         Err(Error::new(ErrorKind::Missing, message)
             .with_remedy(format!("{remedy}; if it is installed elsewhere, name its folder in {PATH_VARIABLE}")))
+    }
+
+    pub fn open(path: PathBuf) -> Result<Self> {
+        // SAFETY: these are the vendor's own libraries, from folders that the user or the system chose.
+        let handle = unsafe { libloading::Library::new(&path) }.map_err(|error| {
+            let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+            Error::new(ErrorKind::Missing, reason)
+        })?;
+        Ok(Self { handle, path })
+    }
+
+    /// Its version and place, for a report.
+    pub fn describe(&self, version: impl fmt::Display) -> String {
+        format!("{version} ({})", self.path.display())
     }
 
     /// The first of `names` that the library exports.
@@ -55,17 +65,37 @@ impl Library {
     }
 }
 
+/// What `load` gave, the first time that it was asked for.
+pub(crate) fn once<T>(cell: &'static OnceLock<Result<T>>, load: impl FnOnce() -> Result<T>) -> Result<&'static T> {
+    cell.get_or_init(load).as_ref().map_err(Error::duplicate)
+}
+
+/// Declares C constants, and lists them for the test against the vendor's headers.
+macro_rules! constants {
+    ($($name:ident = $value:literal;)*) => {
+        $(pub(super) const $name: std::ffi::c_int = $value;)*
+
+        #[cfg(test)]
+        pub(super) const CONSTANTS: &[(&str, std::ffi::c_int)] = &[$((stringify!($name), $value)),*];
+    };
+}
+pub(crate) use constants;
+
 /// Declares a table of C functions that return a status, and loads it. `as "other"` names a symbol to prefer.
 macro_rules! function_table {
     ($(#[$doc:meta])* $table:ident { $($name:ident $(as $preferred:literal)? ($($argument:ty),*);)* }) => {
         $(#[$doc])*
         #[allow(non_snake_case, clippy::type_complexity)]
-        pub(crate) struct $table {
+        pub(super) struct $table {
             $(pub $name: unsafe extern "C" fn($($argument),*) -> std::ffi::c_int,)*
             pub library: $crate::backend::library::Library,
         }
 
         impl $table {
+            /// Each function's name and the sizes of its arguments, for the test against the vendor's headers.
+            #[cfg(test)]
+            pub const SIGNATURES: &[(&str, &[usize])] = &[$((stringify!($name), &[$(size_of::<$argument>()),*])),*];
+
             pub fn load(library: $crate::backend::library::Library) -> $crate::Result<Self> {
                 Ok(Self {
                     // SAFETY: the declarations follow the vendor's headers, and the table owns the library.

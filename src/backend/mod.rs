@@ -1,9 +1,12 @@
 //! The back ends, and the one private interface that they sit behind.
 
 mod cpu;
+pub(crate) mod cuda;
+mod descriptor;
 mod host;
 mod interface;
 pub(crate) mod library;
+mod rtc;
 
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -35,7 +38,7 @@ impl Backend {
     /// The devices that the back end sees.
     pub(crate) fn candidates(self) -> Result<Vec<Candidate>> {
         match self {
-            Self::Cuda => Ok(Vec::new()),
+            Self::Cuda => cuda::candidates(),
             Self::Cpu => Ok(cpu::candidates()),
         }
     }
@@ -43,16 +46,27 @@ impl Backend {
     /// Each library or program that the back end needs, by name: its version and place, or why it cannot be used.
     pub(crate) fn components(self) -> Vec<(&'static str, Result<String>)> {
         match self {
-            Self::Cuda => Vec::new(),
+            Self::Cuda => cuda::components(),
             Self::Cpu => cpu::components(),
         }
     }
 
     pub(crate) fn open(self, candidate: &Candidate, vulkan: &Arc<vulkan::Device>) -> Result<Arc<dyn Device>> {
         Ok(match self {
-            Self::Cuda => return Err(Error::unsupported("there is no CUDA back end")),
+            Self::Cuda => Arc::new(cuda::CudaDevice::primary(candidate.ordinal)?),
             Self::Cpu => Arc::new(cpu::CpuDevice::open(vulkan)?),
         })
+    }
+
+    /// Opens the CUDA back end in the user's context, which is never destroyed.
+    ///
+    /// # Safety
+    /// `raw_context` is null or a `CUcontext` that outlives the device and all that is made from it.
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn open_in_context(raw_context: usize) -> Result<(Candidate, Arc<dyn Device>)> {
+        // SAFETY: the caller vouches for the context.
+        let device = unsafe { cuda::CudaDevice::in_context(raw_context) }?;
+        Ok((device.candidate()?, Arc::new(device)))
     }
 }
 

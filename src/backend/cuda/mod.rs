@@ -1,0 +1,241 @@
+//! The CUDA back end. The runtime imports and maps what Vulkan exports; the driver runs the work.
+#![allow(unsafe_code)]
+
+mod clock;
+mod code;
+mod context;
+mod describe;
+mod libraries;
+mod memory;
+mod module;
+mod nvrtc;
+mod status;
+mod stream;
+mod sys;
+
+use std::{
+    os::fd::{AsRawFd, IntoRawFd, OwnedFd},
+    ptr,
+    sync::Arc,
+};
+
+pub(super) use libraries::{candidates, components};
+pub(crate) use stream::CudaStream;
+
+use self::{
+    clock::Clock,
+    context::{Context, Free, Object},
+    module::CudaModule,
+    status::call,
+    sys::*,
+};
+use super::{
+    Device, ExportedMemory, Handle, Level, Limits, Module, Place, Stream, TextureSource, descriptor::descriptor,
+};
+use crate::{
+    Error, ErrorKind, Format, ImageDesc, Result, Sampler, Shape, Source, pairing::Candidate, vulkan::Semaphore,
+};
+
+pub(crate) struct CudaDevice {
+    context: Arc<Context>,
+    clock: Arc<Clock>,
+    /// Never given work. A fault on any stream shows when this one is queried.
+    probe: Object,
+    limits: Limits,
+}
+
+impl CudaDevice {
+    /// The device with this ordinal, in its primary context.
+    pub fn primary(ordinal: usize) -> Result<Self> {
+        let devices = libraries::driver()?.devices()?;
+        let &device = devices.get(ordinal).ok_or_else(|| {
+            Error::new(ErrorKind::NoDevice, format!("there is no CUDA device {ordinal}: there are {}", devices.len()))
+        })?;
+        Self::new(Context::primary(device)?)
+    }
+
+    /// # Safety
+    /// `raw_context` is null or a `CUcontext` that outlives the device and all that is made from it.
+    pub unsafe fn in_context(raw_context: usize) -> Result<Self> {
+        // SAFETY: the caller vouches for the context.
+        Self::new(unsafe { Context::borrow(raw_context as Raw) }?)
+    }
+
+    fn new(context: Arc<Context>) -> Result<Self> {
+        Ok(Self { clock: Clock::new(&context)?, probe: stream::create(&context)?, limits: limits(&context)?, context })
+    }
+
+    pub fn candidate(&self) -> Result<Candidate> {
+        let Context { driver, device, .. } = *self.context;
+        driver.candidate(driver.devices()?.iter().position(|&listed| listed == device).unwrap_or(0), device)
+    }
+
+    /// Imports a timeline semaphore that Vulkan exported as an opaque descriptor.
+    pub fn import_timeline(&self, fd: OwnedFd) -> Result<Handle> {
+        let runtime = self.context.runtime;
+        let desc = descriptor!(cudaExternalSemaphoreHandleDesc {
+            type_: cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd,
+            handle.fd: fd.as_raw_fd(),
+        });
+        let free = Free::Runtime(runtime.cudaDestroyExternalSemaphore);
+        // SAFETY: the descriptor is open.
+        let imported = unsafe { self.context.own(free, |raw| call!(runtime.cudaImportExternalSemaphore(raw, &desc))) }?;
+        // CUDA takes the descriptor only when it succeeds.
+        let _ = fd.into_raw_fd();
+        Ok(Handle::new(imported.raw, imported))
+    }
+
+    pub fn new_stream(&self) -> Result<CudaStream> {
+        CudaStream::new(&self.context, &self.clock)
+    }
+
+    /// # Safety
+    /// `raw` is null or a `CUstream` that outlives the result.
+    pub unsafe fn borrowed_stream(&self, raw: usize) -> Result<CudaStream> {
+        // SAFETY: the caller vouches for the stream.
+        unsafe { CudaStream::borrow(&self.context, &self.clock, raw as Raw) }
+    }
+}
+
+/// Every array can be a surface, and a surface's limits are nowhere above a texture's.
+fn limits(context: &Context) -> Result<Limits> {
+    let get = |attribute| context.attribute(attribute);
+    let cube = get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_WIDTH)?;
+    let layered_cube = get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_LAYERED_WIDTH)?;
+    let three = |x, y, z| Ok::<_, Error>([get(x)?, get(y)?, get(z)?]);
+    Ok(Limits {
+        max_extent: [
+            [get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH)?, 1, 1],
+            [get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH)?, get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_HEIGHT)?, 1],
+            three(
+                CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_WIDTH,
+                CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_HEIGHT,
+                CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_DEPTH,
+            )?,
+            [
+                get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_WIDTH)?,
+                1,
+                get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_LAYERS)?,
+            ],
+            three(
+                CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_WIDTH,
+                CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_HEIGHT,
+                CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_LAYERS,
+            )?,
+            [cube, cube, 6],
+            [layered_cube, layered_cube, get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_LAYERED_LAYERS)?],
+        ],
+        max_grid: three(
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+        )?,
+        max_block: three(
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+        )?,
+        texture_alignment: get(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)?.into(),
+        pitch_alignment: get(CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT)?.into(),
+        max_linear_texels: get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)?.into(),
+        max_pitch_2d: three(
+            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH,
+            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT,
+            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH,
+        )?,
+    })
+}
+
+impl Device for CudaDevice {
+    fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn check_image(&self, desc: &ImageDesc) -> Result<()> {
+        let get = |attribute| self.context.attribute(attribute);
+        let most = match desc.shape() {
+            Shape::D1 if desc.levels() > 1 => [get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH)?, 1, 1],
+            Shape::D2 if desc.levels() > 1 => [
+                get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH)?,
+                get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_HEIGHT)?,
+                1,
+            ],
+            _ => return Ok(()),
+        };
+        desc.check_extent(most, "a mipmapped CUDA array")
+    }
+
+    fn map_bytes(&self, memory: ExportedMemory, offset: u64, size: u64) -> Result<Handle> {
+        memory::map_bytes(&self.context, memory, offset, size)
+    }
+
+    fn map_array(&self, memory: ExportedMemory, offset: u64, desc: &ImageDesc) -> Result<(Handle, Vec<Level>)> {
+        memory::map_array(&self.context, memory, offset, desc)
+    }
+
+    fn allocate(&self, size: u64, type_index: u32) -> Result<ExportedMemory> {
+        memory::allocate(&self.context, size, type_index)
+    }
+
+    fn map_own(&self, memory: ExportedMemory) -> Result<Handle> {
+        memory::map_own(&self.context, memory)
+    }
+
+    fn surface(&self, level: &Level, _format: Format) -> Result<Handle> {
+        let Place::Array(array) = level.place else {
+            return Err(Error::unsupported("CUDA has no surface over an image with linear tiling")
+                .with_remedy("write through its pointer and pitch, or leave the tiling optimal"));
+        };
+        let (runtime, resource) = (self.context.runtime, describe::array(array));
+        let free = Free::Runtime(runtime.cudaDestroySurfaceObject);
+        // SAFETY: the array outlives the surface.
+        let surface = unsafe { self.context.own(free, |raw| call!(runtime.cudaCreateSurfaceObject(raw, &resource))) }?;
+        Ok(Handle::new(surface.raw, surface))
+    }
+
+    fn texture(&self, source: TextureSource<'_>, format: Format, sampler: &Sampler) -> Result<Handle> {
+        let runtime = self.context.runtime;
+        let (resource, desc) = (describe::resource(source, format)?, describe::texture(source, format, sampler));
+        // SAFETY: the memory outlives the texture.
+        let texture = unsafe {
+            self.context.own(Free::Runtime(runtime.cudaDestroyTextureObject), |raw| {
+                call!(runtime.cudaCreateTextureObject(raw, &resource, &desc, ptr::null()))
+            })
+        }?;
+        Ok(Handle::new(texture.raw, texture))
+    }
+
+    fn import_semaphore(&self, semaphore: &Semaphore) -> Result<Option<Handle>> {
+        self.import_timeline(semaphore.export()?).map(Some)
+    }
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(self.new_stream()?))
+    }
+
+    fn borrow_stream(&self, raw: usize) -> Result<Box<dyn Stream>> {
+        // SAFETY: the caller keeps what it gives alive.
+        Ok(Box::new(unsafe { self.borrowed_stream(raw) }?))
+    }
+
+    fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {
+        let code = libraries::nvrtc()?.compile(source, self.context.driver.architecture(self.context.device)?)?;
+        Ok(Box::new(CudaModule::load(&self.context, &source.name, &code)?))
+    }
+
+    fn load(&self, code: &[u8]) -> Result<Box<dyn Module>> {
+        Ok(Box::new(CudaModule::load(&self.context, "the module", code)?))
+    }
+
+    fn health(&self) -> Result<()> {
+        stream::is_idle(&self.context, self.probe.raw).map(drop)
+    }
+
+    fn calibrate_clock(&self) -> Result<()> {
+        self.clock.calibrate()
+    }
+
+    fn raw_context(&self) -> Option<usize> {
+        Some(self.context.raw as usize)
+    }
+}

@@ -1,0 +1,96 @@
+//! Turns the statuses of the driver and the runtime into errors.
+#![allow(unsafe_code, non_upper_case_globals)]
+
+use std::{
+    ffi::{CStr, c_int},
+    ptr,
+};
+
+use super::{libraries, sys::*};
+use crate::{Error, ErrorKind, Result};
+
+/// Calls a function of a table, and names it in the error.
+macro_rules! call {
+    ($table:ident.$function:ident($($argument:expr),*)) => {
+        $table.check(stringify!($function), ($table.$function)($($argument),*))
+    };
+}
+pub(super) use call;
+
+impl Driver {
+    pub(super) fn check(&self, call: &str, status: c_int) -> Result<()> {
+        if status == CUDA_SUCCESS { Ok(()) } else { Err(error(call, status, &self.describe(status))) }
+    }
+
+    /// Whether the work that a query asked about has finished.
+    pub(super) fn check_ready(&self, call: &str, status: c_int) -> Result<bool> {
+        if status == CUDA_ERROR_NOT_READY { Ok(false) } else { self.check(call, status).map(|()| true) }
+    }
+
+    #[cold]
+    pub(super) fn describe(&self, status: c_int) -> String {
+        let [name, meaning] = [self.cuGetErrorName, self.cuGetErrorString].map(|look_up| {
+            let mut text = ptr::null();
+            // SAFETY: it writes null or a pointer to a static C string.
+            unsafe { (look_up(status, &mut text) == CUDA_SUCCESS && !text.is_null()).then(|| CStr::from_ptr(text)) }
+        });
+        match name.zip(meaning) {
+            Some((name, meaning)) => format!("{} ({status}: {})", name.to_string_lossy(), meaning.to_string_lossy()),
+            None => format!("status {status}"),
+        }
+    }
+}
+
+impl Runtime {
+    pub(super) fn check(&self, call: &str, status: c_int) -> Result<()> {
+        if status == CUDA_SUCCESS {
+            return Ok(());
+        }
+        // The program may use this same runtime, and must not find our failure when it asks for its own.
+        // SAFETY: it takes no arguments.
+        unsafe { (self.cudaGetLastError)() };
+        let text = libraries::driver().map_or_else(|_| format!("status {status}"), |driver| driver.describe(status));
+        Err(error(call, status, &text))
+    }
+}
+
+/// Whether every later call in the process fails too.
+pub(super) fn is_sticky(status: c_int) -> bool {
+    matches!(
+        status,
+        CUDA_ERROR_ECC_UNCORRECTABLE
+            | CUDA_ERROR_NVLINK_UNCORRECTABLE
+            | CUDA_ERROR_CONTAINED
+            | CUDA_ERROR_ILLEGAL_ADDRESS
+            | CUDA_ERROR_LAUNCH_TIMEOUT
+            | CUDA_ERROR_ASSERT
+            | CUDA_ERROR_HARDWARE_STACK_ERROR
+            ..=CUDA_ERROR_LAUNCH_FAILED
+                | CUDA_ERROR_TENSOR_MEMORY_LEAK
+                | CUDA_ERROR_MPS_CLIENT_TERMINATED
+                | CUDA_ERROR_EXTERNAL_DEVICE
+    )
+}
+
+#[cold]
+pub(super) fn error(call: &str, status: c_int, description: &str) -> Error {
+    let message = format!("{call} failed with {description}");
+    match status {
+        _ if is_sticky(status) => Error::new(
+            ErrorKind::ComputeLost,
+            format!("a kernel faulted, and CUDA is lost for this process: {message}"),
+        )
+        .with_remedy("restart the program; compute-sanitizer finds the access at fault"),
+        CUDA_ERROR_OUT_OF_MEMORY => Error::out_of_memory(message),
+        CUDA_ERROR_NO_DEVICE => Error::new(ErrorKind::NoDevice, message)
+            .with_remedy("check that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it"),
+        CUDA_ERROR_STUB_LIBRARY => Error::new(ErrorKind::Missing, message)
+            .with_remedy("take the toolkit's stubs folder off the library path, and install NVIDIA's driver"),
+        cudaErrorInsufficientDriver => Error::new(ErrorKind::Missing, message)
+            .with_remedy("the driver is older than the CUDA runtime: update it, or use the runtime of CUDA 12"),
+        CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => Error::new(ErrorKind::Missing, message)
+            .with_remedy("libcuda and the kernel module differ in version: reboot after updating the driver"),
+        CUDA_ERROR_NOT_SUPPORTED => Error::unsupported(message),
+        _ => Error::new(ErrorKind::Driver, message),
+    }
+}
