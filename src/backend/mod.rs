@@ -1,5 +1,7 @@
 //! The back ends, and the one private interface that they sit behind.
 
+#[cfg(test)]
+mod abi_check;
 mod cpu;
 pub(crate) mod cuda;
 mod descriptor;

@@ -12,6 +12,8 @@ mod nvrtc;
 mod status;
 mod stream;
 mod sys;
+#[cfg(test)]
+mod tests;
 
 use std::{
     os::fd::{AsRawFd, IntoRawFd, OwnedFd},

@@ -1,0 +1,77 @@
+//! The real NVRTC, which needs no GPU.
+
+use std::{fs, sync::LazyLock};
+
+use super::{assert_says, packages};
+use crate::{
+    ErrorKind, Source,
+    backend::{
+        abi_check::shaders,
+        cuda::{code::Code, sys::Nvrtc},
+        library::Library,
+    },
+};
+
+static NVRTC: LazyLock<[Nvrtc; 2]> = LazyLock::new(|| {
+    [12, 13].map(|major| {
+        let mut paths = packages(major).into_iter().map(|package| package.join(format!("lib/libnvrtc.so.{major}")));
+        Nvrtc::open(Library::open(paths.find(|path| path.exists()).unwrap()).unwrap()).unwrap()
+    })
+});
+
+const KERNEL: &str = "extern \"C\" __global__ void one(int* out) { __shared__ int s[9999]; *out = s[*out]; }";
+
+#[test]
+fn every_shader_compiles_to_a_whole_cubin() {
+    // Each compiler takes every file, but the two share the architectures between them.
+    for (nvrtc, architecture) in NVRTC.iter().zip([75, 120]) {
+        for path in shaders() {
+            let cubin = nvrtc.compile(&Source::from_file(&path).unwrap(), architecture).unwrap();
+            assert_eq!(Code::new(&cubin).unwrap().ptx_version, None);
+        }
+    }
+}
+
+#[test]
+fn a_newer_gpu_gets_ptx_and_an_older_one_an_error() {
+    let ptx = NVRTC[0].compile(&KERNEL.into(), 990).unwrap();
+    assert!(Code::new(&ptx).unwrap().ptx_version.unwrap().starts_with("8."));
+    assert_says(&NVRTC[1].compile(&KERNEL.into(), 61).unwrap_err(), ErrorKind::Unsupported, &["sm_61", "CUDA 12"]);
+}
+
+#[test]
+fn errors_carry_the_users_file_name_and_line() {
+    for nvrtc in &*NVRTC {
+        let source = Source::new("my \"odd\" é.cu", "\u{feff}#include <vkcuda.cuh>\r\n\r\nint x = nonsense;\r\n");
+        assert_says(&nvrtc.compile(&source, 90).unwrap_err(), ErrorKind::Compile, &["é.cu(3)", "nonsense"]);
+        let missing = nvrtc.compile(&"#include <absent.h>".into(), 90).unwrap_err();
+        assert_says(&missing, ErrorKind::Compile, &["kernel.cu(1)", "absent.h"]);
+    }
+}
+
+#[test]
+fn folders_and_macros_arrive_as_they_are() {
+    let folder = tempfile::Builder::new().prefix("a b,c").tempdir().unwrap();
+    fs::write(folder.path().join("mine.h"), "constexpr int add(int a, int b) { return a + b; }").unwrap();
+    let text = "#include <mine.h>\nstatic_assert(SUM == 3 && sizeof(TEXT) == 8 EMPTY);";
+    let source = Source::from(text).with_include_dir(folder.path()).with_fast_math(true);
+    let source = source.with_define("SUM", "add(1, 2)").with_define("TEXT", r#""a -G, \\""#).with_define("EMPTY", "");
+    NVRTC.iter().for_each(|nvrtc| drop(nvrtc.compile(&source, 90).unwrap()));
+}
+
+#[test]
+fn code_that_is_cut_short_anywhere_is_refused() {
+    let cubin = NVRTC[1].compile(&KERNEL.into(), 90).unwrap();
+    let header = |words: [u32; 4]| bytemuck::cast::<_, [u8; 16]>(words).to_vec();
+    let size = cubin.len() as u32;
+    let fatbin = [header([0xba55_ed50, 0x10_0001, size + 16, 0]), header([2, 16, size, 0]), cubin.clone()].concat();
+    for whole in [cubin, fatbin] {
+        assert!(Code::new(&whole).is_ok());
+        for length in 0..whole.len() {
+            assert_eq!(Code::new(&whole[..length]).err().map(|error| error.kind()), Some(ErrorKind::Compile));
+        }
+    }
+    assert_says(&Code::new(KERNEL.as_bytes()).err().unwrap(), ErrorKind::Compile, &["not a cubin", ".cu source"]);
+    let program = fs::read("/bin/sh").unwrap();
+    assert_says(&Code::new(&program).err().unwrap(), ErrorKind::Compile, &["for the host"]);
+}
