@@ -60,7 +60,7 @@ macro_rules! formats {
         /// A texel format that Vulkan and CUDA can share. Packed formats name their channels from the low bits up.
         ///
         /// A kernel receives it as `vkcuda::Format`, which has the same names.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, bytemuck::NoUninit)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         #[non_exhaustive]
         #[repr(u32)]

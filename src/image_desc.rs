@@ -5,7 +5,7 @@ use ash::vk;
 use crate::{Error, Format, Result};
 
 /// The shape of an image. A kernel must use the surface and texture functions of the same shape.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, bytemuck::NoUninit)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 #[repr(u32)]

@@ -65,7 +65,7 @@ impl Buffer {
     }
 }
 
-const COPIES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
+pub(crate) const COPIES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
     vk::BufferUsageFlags::TRANSFER_SRC.as_raw() | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
 );
 

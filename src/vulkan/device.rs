@@ -72,7 +72,7 @@ impl Device {
             .enabled_extension_names(&names)
             .enabled_features(&features)
             .push_next(&mut features_12);
-        if instance.properties(physical).api_version >= vk::API_VERSION_1_3 {
+        if instance.owned && instance.properties(physical).api_version >= vk::API_VERSION_1_3 {
             info = info.push_next(&mut features_13);
         }
         // SAFETY: the extensions and core features are offered, and the others are mandatory in their versions.
@@ -143,11 +143,20 @@ impl Device {
         unsafe { self.instance.raw.get_physical_device_format_properties(self.physical, format) }
     }
 
+    /// The core features that are known to be on.
+    fn features(&self) -> vk::PhysicalDeviceFeatures {
+        // SAFETY: the physical device is of this instance.
+        let offered = unsafe { self.instance.raw.get_physical_device_features(self.physical) };
+        if self.owned { offered } else { Default::default() }
+    }
+
+    pub fn has_cube_arrays(&self) -> bool {
+        self.features().image_cube_array == vk::TRUE
+    }
+
     /// Whether a shader may write a storage image without naming its format, as BGRA needs.
     pub fn writes_without_format(&self) -> bool {
-        // SAFETY: the physical device is of this instance.
-        let features = unsafe { self.instance.raw.get_physical_device_features(self.physical) };
-        self.owned && features.shader_storage_image_write_without_format == vk::TRUE
+        self.features().shader_storage_image_write_without_format == vk::TRUE
     }
 
     /// The first of the `allowed` memory types that has `preferred` as well as `required`, else just `required`.

@@ -170,6 +170,11 @@ impl Device {
         unsafe { self.raw.get_image_subresource_layout(image, subresource) }
     }
 
+    /// A view of all that `desc` asks for.
+    pub fn view(self: &Arc<Self>, image: vk::Image, desc: &ImageDesc) -> Result<Owned<vk::ImageView>> {
+        self.view_of(image, desc.shape().view_type(), desc.format().to_vk(), desc.subresource_range())
+    }
+
     /// A view of the first level and layer of a colour or depth image.
     pub fn view_2d(
         self: &Arc<Self>,
@@ -178,12 +183,22 @@ impl Device {
         aspect: vk::ImageAspectFlags,
     ) -> Result<Owned<vk::ImageView>> {
         let range = vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(1).layer_count(1);
+        self.view_of(image, vk::ImageViewType::TYPE_2D, format, range)
+    }
+
+    fn view_of(
+        self: &Arc<Self>,
+        image: vk::Image,
+        view_type: vk::ImageViewType,
+        format: vk::Format,
+        range: vk::ImageSubresourceRange,
+    ) -> Result<Owned<vk::ImageView>> {
         let info = vk::ImageViewCreateInfo::default()
             .image(image)
-            .view_type(vk::ImageViewType::TYPE_2D)
+            .view_type(view_type)
             .format(format)
             .subresource_range(range);
-        // SAFETY: callers pass a live, bound 2D image of this format, with a usage that allows a view.
+        // SAFETY: callers pass a live, bound image of this shape and format, with a usage that allows a view.
         self.own("vkCreateImageView", unsafe { self.raw.create_image_view(&info, None) })
     }
 }

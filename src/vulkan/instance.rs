@@ -30,7 +30,8 @@ pub(crate) struct Instance {
     /// Boxed because the layer keeps its address.
     pub validation: Option<Box<MessageHandler>>,
     messenger: vk::DebugUtilsMessengerEXT,
-    owned: bool,
+    /// Whether this crate created the instance, and so knows that it is of Vulkan 1.3.
+    pub owned: bool,
 }
 
 impl Instance {

@@ -11,7 +11,7 @@ mod queue;
 mod semaphore;
 mod timestamps;
 
-pub(crate) use buffer::{Buffer, HostBuffer};
+pub(crate) use buffer::{Buffer, COPIES, HostBuffer};
 pub(crate) use commands::{Barriers, CommandRing, Commands};
 pub(crate) use device::{Device, Needs};
 pub(crate) use image::Image;

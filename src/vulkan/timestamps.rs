@@ -73,6 +73,11 @@ impl Timestamps {
         unsafe { commands.device.cmd_write_timestamp(commands.raw, stage, self.pool.raw, query) }
     }
 
+    /// Frees a pair that was never submitted.
+    pub fn cancel(&self, pair: u32) {
+        lock(&self.free).push(pair);
+    }
+
     /// Reads and frees a pair whose work has finished. `bits` is how many its queue writes.
     pub fn finish(&self, pair: u32, bits: u32) -> Result<[Instant; 2]> {
         let (device, mut ticks) = (&self.pool.device, [0_u64; 2]);

@@ -1,0 +1,154 @@
+//! The two devices, and the waiting and retiring that every object needs.
+
+use std::{
+    sync::{Arc, Mutex, OnceLock},
+    time::{Duration, Instant},
+};
+
+use super::{
+    graveyard::{Graveyard, Retired},
+    timeline::{Lease, Timelines},
+};
+use crate::{
+    Backend, Error, ErrorKind, Result,
+    backend::{self},
+    kernel::BuiltIn,
+    ownership::{Point, Side},
+    resource::{Resource, next_id},
+    trace::Tap,
+    vulkan,
+};
+
+/// How often a host wait looks at its deadline.
+const WAIT_SLICE: Duration = Duration::from_millis(50);
+
+/// Fields drop in order: what was retired first, and the devices last.
+pub(crate) struct Core {
+    pub id: u64,
+    pub backend: Backend,
+    pub timeout: Duration,
+    graveyard: Graveyard,
+    pub trace: Tap,
+    pub mip_kernel: Mutex<Option<Arc<BuiltIn>>>,
+    pub timelines: Timelines,
+    lost: OnceLock<Error>,
+    pub compute: Arc<dyn backend::Device>,
+    pub vulkan: Arc<vulkan::Device>,
+}
+
+impl Core {
+    pub fn new(
+        backend: Backend,
+        compute: Arc<dyn backend::Device>,
+        vulkan: Arc<vulkan::Device>,
+        timeout: Duration,
+        first_value: u64,
+    ) -> Self {
+        Self {
+            id: next_id(),
+            backend,
+            timeout,
+            graveyard: Graveyard::default(),
+            trace: Tap::default(),
+            mip_kernel: Mutex::default(),
+            timelines: Timelines::new(first_value),
+            lost: OnceLock::new(),
+            compute,
+            vulkan,
+        }
+    }
+
+    pub fn lease(&self, side: Side) -> Result<Lease> {
+        self.timelines.lease(side, &self.vulkan, &*self.compute)
+    }
+
+    /// Asks the back end whether a kernel has faulted.
+    pub fn health(&self) -> Result<()> {
+        self.lost.get().map_or_else(|| self.note_loss(self.compute.health()), |error| Err(error.duplicate()))
+    }
+
+    /// Reports a fault that is known already, without a driver call.
+    pub fn known_health(&self) -> Result<()> {
+        if self.backend.has_native_interop() && self.lost.get().is_none() { Ok(()) } else { self.health() }
+    }
+
+    /// Remembers a result that says that the back end is lost.
+    pub fn note_loss<T>(&self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| {
+            if error.kind() == ErrorKind::ComputeLost {
+                self.lost.get_or_init(|| error.duplicate());
+            }
+        })
+    }
+
+    pub fn is_reached(&self, point: Point) -> Result<bool> {
+        self.timelines.of(point.party).has_reached(point.value)
+    }
+
+    /// Waits for results: it fails if a kernel has faulted, because they may then be wrong.
+    pub fn wait(&self, point: Point) -> Result<()> {
+        self.wait_for_signal(point)?;
+        self.health()
+    }
+
+    /// Waits for the signal alone, which comes also after a fault.
+    pub fn wait_for_signal(&self, point: Point) -> Result<()> {
+        self.wait_since(Instant::now(), point)
+    }
+
+    /// Waits for every signal that is enqueued now.
+    pub fn drain(&self) -> Result<()> {
+        let start = Instant::now();
+        self.timelines.iter().try_for_each(|timeline| self.wait_since(start, timeline.submitted()))
+    }
+
+    fn wait_since(&self, start: Instant, point: Point) -> Result<()> {
+        let timeline = self.timelines.of(point.party);
+        while !timeline.wait(point.value, WAIT_SLICE.min(self.timeout))? {
+            self.check_deadline(start)?;
+        }
+        Ok(())
+    }
+
+    pub fn check_deadline(&self, start: Instant) -> Result<()> {
+        if start.elapsed() < self.timeout {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Timeout, format!("the device's work has not finished after {:?}", self.timeout))
+            .with_remedy("look for a kernel or shader that never ends, or raise GpuBuilder::timeout"))
+    }
+
+    /// Drops `object` once `point` is reached.
+    pub fn retire(&self, point: Point, object: impl Send + 'static) {
+        self.graveyard.add(Retired::Object { until: vec![point], _object: Box::new(object) });
+    }
+
+    /// Drops `object` once the work that any stream has enqueued so far has finished.
+    pub fn retire_after_streams(&self, object: impl Send + 'static) {
+        let streams = self.timelines.iter().filter(|timeline| timeline.party.side == Side::Compute);
+        let until = streams.map(|timeline| timeline.promised()).collect();
+        self.graveyard.add(Retired::Object { until, _object: Box::new(object) });
+    }
+
+    pub fn retire_resource(&self, resource: Arc<Resource>) {
+        self.graveyard.add(Retired::Resource(resource));
+    }
+
+    /// Frees what was retired and is no longer used.
+    pub fn collect(&self) {
+        self.graveyard.collect(|point| self.is_reached(point).unwrap_or(false));
+    }
+
+    /// Runs `allocate`, and once more if memory ran out while retired objects still held some.
+    pub fn allocating<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
+        let had_retired = !self.graveyard.is_empty();
+        self.graveyard.try_collect(|point| self.is_reached(point).unwrap_or(false));
+        match self.note_loss(allocate()) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && had_retired && self.drain().is_ok() => {
+                self.collect();
+                self.note_loss(allocate())
+            }
+            outcome => outcome,
+        }
+    }
+}

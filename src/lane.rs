@@ -1,0 +1,258 @@
+//! Vulkan's side of a hand-off: one timeline, one command pool, and the resources that they hold.
+#![allow(unsafe_code)]
+
+use std::{mem, sync::Arc};
+
+use ash::vk;
+
+use crate::{
+    Error, Handoff, Result, Shared,
+    context::{Core, Lease},
+    ownership::{Ownership, Party, Point, Side},
+    resource::{Resource, Target},
+    vulkan::{self, Barriers, Batch, CommandRing, Commands},
+};
+
+/// How many submits may be pending before the caller has to wait for the oldest.
+const MAX_PENDING_SUBMITS: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Step {
+    Acquire,
+    Release,
+    /// Both, around work in the same submit.
+    Turn,
+}
+
+/// The particulars of one of the library's own submits.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Turn {
+    /// What a trace calls it.
+    pub label: &'static str,
+    /// Whether images are in `GENERAL` during the turn, in place of their resting layouts.
+    pub general_layout: bool,
+    pub binary_wait: Option<vk::Semaphore>,
+    pub binary_signal: Option<vk::Semaphore>,
+}
+
+pub(crate) trait Resources<'a>: Iterator<Item = &'a Arc<Resource>> + Clone {}
+impl<'a, I: Iterator<Item = &'a Arc<Resource>> + Clone> Resources<'a> for I {}
+
+pub(crate) fn resources<'a>(shared: &'a [&dyn Shared]) -> impl Resources<'a> {
+    shared.iter().map(|shared| shared.resource())
+}
+
+pub(crate) struct Lane {
+    pub queue: Arc<vulkan::Queue>,
+    timeline: Lease,
+    /// `None` only while dropping.
+    commands: Option<CommandRing>,
+    /// Kept so that a warm hand-off does not allocate.
+    handoff: Handoff,
+    held: Vec<Arc<Resource>>,
+    core: Arc<Core>,
+}
+
+impl Lane {
+    pub fn new(core: &Arc<Core>, queue: Arc<vulkan::Queue>) -> Result<Self> {
+        Ok(Self {
+            commands: Some(CommandRing::new(&core.vulkan, queue.family, MAX_PENDING_SUBMITS)?),
+            timeline: core.note_loss(core.lease(Side::Vulkan))?,
+            queue,
+            handoff: Handoff::default(),
+            held: Vec::new(),
+            core: core.clone(),
+        })
+    }
+
+    /// The point after which everything submitted here has finished.
+    pub fn last(&self) -> Point {
+        self.timeline.submitted()
+    }
+
+    /// Takes a new resource that the queue's family owns already.
+    pub fn hold(&mut self, resource: &Arc<Resource>) {
+        *resource.ownership() = Ownership::held_by(self.timeline.party);
+        self.held.push(resource.clone());
+    }
+
+    /// In one submit: waits for the resources, acquires them, runs `body`'s commands, releases them and signals.
+    pub fn turn(
+        &mut self,
+        shared: &[&dyn Shared],
+        turn: Turn,
+        body: impl FnOnce(Commands<'_>) -> Result<()>,
+    ) -> Result<Point> {
+        self.submit(resources(shared), Step::Turn, turn, body)
+    }
+
+    /// Gives a new resource its first contents and releases it. `body` leaves an image in `GENERAL`.
+    pub fn initialise(&mut self, shared: &dyn Shared, body: impl FnOnce(Commands<'_>) -> Result<()>) -> Result<Point> {
+        let resource = shared.resource();
+        *resource.ownership() = Ownership::held_by(self.timeline.party);
+        let turn = Turn { label: "zero", general_layout: true, ..Turn::default() };
+        self.submit([resource].into_iter(), Step::Release, turn, body)
+            .inspect_err(|_| resource.ownership().cancel_acquire())
+    }
+
+    /// Does a step in a submit of the lane's own.
+    pub fn submit<'a>(
+        &mut self,
+        resources: impl Resources<'a>,
+        step: Step,
+        turn: Turn,
+        body: impl FnOnce(Commands<'_>) -> Result<()>,
+    ) -> Result<Point> {
+        let reuse = self.make_room()?;
+        let claims = self.claim(resources.clone(), step, turn.general_layout)?;
+        let Self { queue, timeline, commands, handoff, core, .. } = self;
+        let ring = commands.as_mut().ok_or_else(|| Error::invalid("the queue has been dropped"))?;
+        if let Some(semaphore) = turn.binary_wait {
+            handoff.waits.add(semaphore, 0);
+        }
+
+        let mut span = core.trace.vulkan_span(queue);
+        let commands = ring.record(reuse, |commands| {
+            span.iter_mut().for_each(|span| span.start(commands));
+            commands.barriers(&handoff.acquire);
+            body(commands)?;
+            commands.barriers(&handoff.release);
+            span.iter().for_each(|span| span.stop(commands));
+            Ok(())
+        })?;
+        let signal = Some((timeline.semaphore.vulkan.raw(), timeline.next().value));
+        let batch = Batch { waits: &handoff.waits, commands, signal, binary_signal: turn.binary_signal };
+        // SAFETY: the resources and the command pool are retired until this signal, and timelines outlive it.
+        unsafe { queue.submit(&core.vulkan.raw, &batch) }?;
+
+        let point = timeline.advance();
+        ring.submitted(point.value);
+        if let Some(span) = span {
+            span.submitted(core, point, turn.label, resources);
+        }
+        self.commit(claims, Some(point));
+        Ok(point)
+    }
+
+    /// Does a step in a submit of the caller's.
+    ///
+    /// # Safety
+    /// `submit` enqueues all of the hand-off on this lane's queue and succeeds, or none of it and fails.
+    pub unsafe fn submit_with<'a, R>(
+        &mut self,
+        resources: impl Resources<'a>,
+        step: Step,
+        submit: impl FnOnce(&Handoff) -> Result<R>,
+    ) -> Result<R> {
+        let claims = self.claim(resources.clone(), step, false)?;
+        let signals = step != Step::Acquire;
+        self.handoff.signal = signals.then(|| (self.timeline.semaphore.vulkan.raw(), self.timeline.next().value));
+        let result = submit(&self.handoff)?;
+        let point = signals.then(|| self.timeline.advance());
+        self.core.trace.foreign_submit(&self.core, self.timeline.party, resources);
+        self.commit(claims, point);
+        Ok(result)
+    }
+
+    /// Whether the oldest command buffer is free, which it is made to be when too many are pending.
+    fn make_room(&self) -> Result<bool> {
+        let Some((ring, oldest)) = self.commands.as_ref().and_then(|ring| Some((ring, ring.oldest()?))) else {
+            return Ok(false);
+        };
+        if ring.len() < MAX_PENDING_SUBMITS {
+            return self.timeline.has_reached(oldest);
+        }
+        self.core.wait_for_signal(Point { party: self.timeline.party, value: oldest }).map(|()| true)
+    }
+
+    /// Claims every resource or none, and writes the step's waits and barriers to `self.handoff`.
+    fn claim<'a, I: Resources<'a>>(&mut self, resources: I, step: Step, general: bool) -> Result<Claims<'a, I>> {
+        let (party, family) = (self.timeline.party, self.queue.family);
+        let mut claims = Claims { resources: resources.clone(), count: 0, step, party };
+        let mut last_wait = None;
+        self.handoff.clear();
+        for resource in resources {
+            resource.check_context(&self.core)?;
+            if step == Step::Release {
+                resource.ownership().begin_release(party)?;
+            } else {
+                let waits = resource.ownership().acquire(party)?;
+                for point in waits.filter(|&point| last_wait.replace(point) != Some(point)) {
+                    self.handoff.waits.add(self.core.timelines.of(point.party).semaphore.vulkan.raw(), point.value);
+                }
+                add_barrier(&mut self.handoff.acquire, resource, general, [vk::QUEUE_FAMILY_EXTERNAL, family]);
+            }
+            claims.count += 1;
+            if step != Step::Acquire {
+                add_barrier(&mut self.handoff.release, resource, general, [family, vk::QUEUE_FAMILY_EXTERNAL]);
+            }
+        }
+        Ok(claims)
+    }
+
+    /// Notes that the step is enqueued, with a signal of `point` if it has one.
+    fn commit<'a>(&mut self, mut claims: Claims<'a, impl Resources<'a>>, point: Option<Point>) {
+        claims.count = 0;
+        for resource in claims.resources.clone() {
+            match point {
+                Some(point) if claims.step != Step::Acquire => resource.ownership().release(point),
+                _ => self.held.push(resource.clone()),
+            }
+        }
+        let Some(point) = point else { return };
+        self.held.retain(|resource| {
+            let mut ownership = resource.ownership();
+            // Nobody can release a dropped resource by name, and this signal follows its last use.
+            if ownership.holder() == Some(point.party) && resource.is_abandoned() {
+                ownership.release(point);
+            }
+            ownership.holder() == Some(point.party)
+        });
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        let held = mem::take(&mut self.held);
+        if !held.is_empty() {
+            let turn = Turn { label: "release", ..Turn::default() };
+            let mut release = || self.submit(held.iter(), Step::Release, turn, |_| Ok(()));
+            if let Err(error) = release().or_else(|_| release()) {
+                tracing::warn!("a dropped queue cannot release what it holds: {error}");
+            }
+        }
+        self.core.retire(self.last(), self.commands.take());
+    }
+}
+
+/// Between turns a resource belongs to the external family, in `GENERAL`, which is how CUDA finds it.
+fn add_barrier(barriers: &mut Barriers, resource: &Resource, general: bool, families: [u32; 2]) {
+    match resource.target {
+        Target::Image { raw, format, resting_layout } => {
+            let is_general = |family| general || family == vk::QUEUE_FAMILY_EXTERNAL;
+            let layouts =
+                families.map(|family| if is_general(family) { vk::ImageLayout::GENERAL } else { resting_layout });
+            barriers.add_image(raw, format, layouts, families);
+        }
+        Target::Buffer(raw) => barriers.add_buffer(raw, families),
+    }
+}
+
+/// The first `count` resources of a step, which go back to how they were on an error or a panic.
+struct Claims<'a, I: Iterator<Item = &'a Arc<Resource>> + Clone> {
+    resources: I,
+    count: usize,
+    step: Step,
+    party: Party,
+}
+
+impl<'a, I: Iterator<Item = &'a Arc<Resource>> + Clone> Drop for Claims<'a, I> {
+    fn drop(&mut self) {
+        for resource in self.resources.clone().take(self.count) {
+            match self.step {
+                Step::Release => resource.ownership().cancel_release(self.party),
+                Step::Acquire | Step::Turn => resource.ownership().cancel_acquire(),
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Shows images in a window.

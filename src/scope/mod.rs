@@ -1,0 +1,92 @@
+//! What a stream can do during its turn.
+
+mod arguments;
+mod buffer;
+mod copy;
+mod image;
+mod launch;
+mod turn;
+
+use std::{cell::RefCell, ffi::c_void, fmt, sync::Arc};
+
+use self::{arguments::Tagged, turn::Turn};
+pub use self::{
+    arguments::{Argument, Arguments, DevicePointer, Surface, Texture},
+    buffer::{CudaBuffer, PitchedLayout},
+    copy::Region,
+    image::CudaImage,
+};
+use crate::{
+    Error, Result,
+    backend::{self, Handle},
+    context::Context,
+    ownership::Point,
+    resource::{Resource, ViewKey},
+    sync::lock,
+};
+
+/// How many surface and texture objects a resource keeps. Beyond that the oldest is retired.
+const MAX_CACHED_VIEWS: usize = 256;
+
+/// One turn of a [`Stream`](crate::Stream). Nothing that it gives out can outlive it.
+pub struct Scope {
+    turn: RefCell<Turn>,
+    context: Arc<Context>,
+}
+
+impl Scope {
+    pub(crate) fn new(context: &Arc<Context>, stream: Box<dyn backend::Stream>, is_borrowed: bool) -> Result<Self> {
+        Ok(Self { turn: RefCell::new(Turn::new(&context.core, stream, is_borrowed)?), context: context.clone() })
+    }
+
+    pub(crate) fn begin(&self) -> Result<()> {
+        self.context.known_health()
+    }
+
+    pub(crate) fn end(&self) -> Result<()> {
+        self.context.note_loss(self.turn.borrow_mut().end())
+    }
+
+    pub(crate) fn last(&self) -> (Arc<Context>, Point) {
+        (self.context.clone(), self.turn.borrow().timeline.submitted())
+    }
+
+    /// The `CUstream`, for a launcher of your own. Work enqueued on it before the scope ends may use the resources
+    /// that the scope has taken by then.
+    pub fn raw_stream(&self) -> Result<*mut c_void> {
+        let raw = self.context.note_loss(self.turn.borrow_mut().expose())?;
+        let unsupported = || Error::unsupported(format!("the {} back end has no CUDA stream", self.context.backend));
+        raw.map(|raw| raw as _).ok_or_else(unsupported)
+    }
+
+    fn take(&self, resource: &Arc<Resource>) -> Result<()> {
+        self.context.note_loss(self.turn.borrow_mut().take(resource))
+    }
+
+    fn tag(&self, resource: &Resource, raw: u64) -> Tagged<'_> {
+        Tagged::new(raw, self.turn.borrow().timeline.party, resource.id)
+    }
+
+    /// The surface or texture object for `key`, which is made once and kept with the resource.
+    fn view(&self, resource: &Resource, key: ViewKey, make: impl FnOnce() -> Result<Handle>) -> Result<Tagged<'_>> {
+        let mut views = lock(&resource.views);
+        if let Some((_, view)) = views.iter().find(|(known, _)| *known == key) {
+            return Ok(self.tag(resource, view.raw));
+        }
+        let view = self.context.note_loss(make())?;
+        if views.len() == MAX_CACHED_VIEWS {
+            // This scope may have given it out. Every earlier use comes before this turn's waits.
+            let point = self.context.note_loss(self.turn.borrow_mut().prepare_work())?;
+            self.context.retire(point, views.remove(0));
+        }
+        let tagged = self.tag(resource, view.raw);
+        views.push((key, view));
+        Ok(tagged)
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}

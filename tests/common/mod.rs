@@ -1,0 +1,114 @@
+//! What the test programs share: a validated device, and a way to run one test on every back end.
+#![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses its own part")]
+
+use std::{
+    env,
+    fmt::Debug,
+    ops::Deref,
+    process::{Command, Output, Stdio},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use vkcuda::{Backend, ErrorKind, Gpu, GpuBuilder};
+
+/// Collects the validation layer's messages, and fails the test on drop if there was one.
+#[derive(Default)]
+pub struct Messages(Arc<Mutex<Vec<String>>>);
+
+impl Messages {
+    pub fn reporter(&self) -> impl Fn(&str) + Send + Sync + 'static + use<> {
+        let messages = self.0.clone();
+        move |message| messages.lock().unwrap().push(message.to_owned())
+    }
+
+    pub fn builder(&self, backend: Backend) -> GpuBuilder {
+        Gpu::builder().backend(backend).validation(self.reporter())
+    }
+}
+
+impl Drop for Messages {
+    fn drop(&mut self) {
+        let messages = self.0.lock().unwrap();
+        let first = messages.iter().take(3).cloned().collect::<Vec<_>>().join("\n");
+        if !thread::panicking() {
+            assert!(messages.is_empty(), "{} validation messages, the first being:\n{first}", messages.len());
+        } else if !messages.is_empty() {
+            eprintln!("validation also said:\n{first}");
+        }
+    }
+}
+
+/// A device under validation. It closes before the messages are checked, so that leaks count.
+pub struct Validated {
+    gpu: Gpu,
+    _messages: Messages,
+}
+
+impl Deref for Validated {
+    type Target = Gpu;
+
+    fn deref(&self) -> &Gpu {
+        &self.gpu
+    }
+}
+
+pub fn open(backend: Backend) -> Validated {
+    open_with(backend, |builder| builder)
+}
+
+pub fn open_with(backend: Backend, configure: impl FnOnce(GpuBuilder) -> GpuBuilder) -> Validated {
+    let messages = Messages::default();
+    Validated { gpu: configure(messages.builder(backend)).open().unwrap(), _messages: messages }
+}
+
+/// Makes the tests `NAME::cpu` and `NAME::cuda` from each `fn NAME(Backend)`, which may return a `Result`.
+macro_rules! on_every_backend {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn cpu() -> impl std::process::Termination {
+                super::$name(vkcuda::Backend::Cpu)
+            }
+
+            #[test]
+            #[ignore = "needs an NVIDIA GPU"]
+            fn cuda() -> impl std::process::Termination {
+                super::$name(vkcuda::Backend::Cuda)
+            }
+        }
+    )*};
+}
+pub(crate) use on_every_backend;
+
+/// Asserts that a call failed with this kind, and that its message or remedy has each of `words`.
+#[track_caller]
+pub fn assert_fails<T: Debug>(result: vkcuda::Result<T>, kind: ErrorKind, words: &[&str]) {
+    let error = result.unwrap_err();
+    assert_eq!(error.kind(), kind, "{error}");
+    for word in words {
+        assert!(error.to_string().contains(word), "{word:?} is not in: {error}");
+    }
+}
+
+/// Runs the calling test again in a process of its own, for `seconds` at most, and asserts that it passes. Gives
+/// `false` in that process, which goes on to do the test. For what may hang, lose CUDA, or count descriptors.
+pub fn ran_in_child(seconds: u32, environment: &[(&str, &str)]) -> bool {
+    const MARK: &str = "VKCUDA_TEST_CHILD";
+    if env::var_os(MARK).is_some() {
+        return false;
+    }
+    let Output { status, stdout, stderr } = Command::new("timeout")
+        .args(["--signal=KILL", &seconds.to_string()])
+        .arg(env::current_exe().unwrap())
+        .args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"])
+        .env(MARK, "1")
+        .envs(environment.iter().copied())
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
+    assert!(status.success() && said.contains("1 passed"), "the child ended with {status}:\n{said}");
+    println!("{said}");
+    true
+}
