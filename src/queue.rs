@@ -126,6 +126,7 @@ impl Queue {
 
     /// Calls `body` with the `VkQueue`, under its lock. `body` must not call into this crate, which takes that lock.
     pub fn with_raw<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
+        self.context.expect_foreign_submits();
         self.lane.queue.with(body)
     }
 

@@ -1,7 +1,10 @@
 //! The two devices, and the waiting and retiring that every object needs.
 
 use std::{
-    sync::{Arc, Mutex, OnceLock},
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -32,6 +35,7 @@ pub(crate) struct Core {
     pub mip_kernel: Mutex<Option<Arc<BuiltIn>>>,
     pub timelines: Timelines,
     lost: OnceLock<Error>,
+    has_foreign_submits: AtomicBool,
     pub compute: Arc<dyn backend::Device>,
     pub vulkan: Arc<vulkan::Device>,
 }
@@ -53,6 +57,7 @@ impl Core {
             mip_kernel: Mutex::default(),
             timelines: Timelines::new(first_value),
             lost: OnceLock::new(),
+            has_foreign_submits: AtomicBool::new(!vulkan.owned),
             compute,
             vulkan,
         }
@@ -60,6 +65,17 @@ impl Core {
 
     pub fn lease(&self, side: Side) -> Result<Lease> {
         self.timelines.lease(side, &self.vulkan, &*self.compute)
+    }
+
+    /// Notes that the user submits to this device too.
+    pub fn expect_foreign_submits(&self) {
+        self.has_foreign_submits.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether our threads must stay out of Vulkan while the user's may be in it. The user's own calls are not
+    /// [serialised](vulkan::serialised) with ours, so the two could crash the validation layer.
+    pub fn avoids_background_calls(&self) -> bool {
+        vulkan::is_validating() && self.has_foreign_submits.load(Ordering::Relaxed)
     }
 
     /// Asks the back end whether a kernel has faulted.
@@ -139,10 +155,15 @@ impl Core {
         self.graveyard.collect(|point| self.is_reached(point).unwrap_or(false));
     }
 
+    /// The same, unless another thread is at it.
+    pub fn try_collect(&self) {
+        self.graveyard.try_collect(|point| self.is_reached(point).unwrap_or(false));
+    }
+
     /// Runs `allocate`, and once more if memory ran out while retired objects still held some.
     pub fn allocating<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
         let had_retired = !self.graveyard.is_empty();
-        self.graveyard.try_collect(|point| self.is_reached(point).unwrap_or(false));
+        self.try_collect();
         match self.note_loss(allocate()) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory && had_retired && self.drain().is_ok() => {
                 self.collect();

@@ -67,8 +67,9 @@ impl Timeline {
     /// Signals for a stream that is lost or idle, and so will give no signal of its own up to `value`.
     pub fn signal_from_host(&self, value: u64) -> Result<()> {
         let _alone = lock(&self.host_signal);
-        if self.value()? < value {
+        if !self.has_reached(value)? {
             self.semaphore.vulkan.signal(value)?;
+            self.reached.fetch_max(value, Ordering::AcqRel);
         }
         Ok(())
     }

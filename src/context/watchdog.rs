@@ -38,7 +38,11 @@ impl Ticker {
 
     /// Apart from the watchdog, because CUDA's frees wait for running kernels.
     pub fn collector(core: Arc<Core>) -> Result<Self> {
-        Self::start("vkcuda-collect", move || core.collect())
+        Self::start("vkcuda-collect", move || {
+            if !core.avoids_background_calls() {
+                core.collect();
+            }
+        })
     }
 
     /// After a fault CUDA never gives its signals, so this gives them. It works while the program is blocked in a
@@ -47,7 +51,8 @@ impl Ticker {
         let mut awaited = Vec::with_capacity(64);
         Self::start("vkcuda-watchdog", move || {
             // Only an overdue signal is worth a call into CUDA, which the program may be capturing a graph from.
-            let is_overdue = awaited.drain(..).any(|point| !core.is_reached(point).unwrap_or(false));
+            let may_ask = !core.avoids_background_calls();
+            let is_overdue = awaited.drain(..).any(|point| !(may_ask && core.is_reached(point).unwrap_or(false)));
             let is_lost = is_overdue && core.health().is_err_and(|error| error.kind() == ErrorKind::ComputeLost);
             for timeline in core.timelines.iter().filter(|timeline| timeline.party.side == Side::Compute) {
                 awaited.push(timeline.submitted());

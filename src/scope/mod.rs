@@ -44,7 +44,16 @@ impl Scope {
     }
 
     pub(crate) fn end(&self) -> Result<()> {
-        self.context.note_loss(self.turn.borrow_mut().end())
+        let (context, mut turn) = (&self.context, self.turn.borrow_mut());
+        context.note_loss(turn.end())?;
+        if context.avoids_background_calls() {
+            // The collector is resting, and a stream's host thread must be out of Vulkan before the user goes in.
+            context.try_collect();
+            if !context.backend.has_native_interop() {
+                context.wait_for_signal(turn.timeline.submitted())?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn last(&self) -> (Arc<Context>, Point) {

@@ -105,6 +105,7 @@ impl Device {
         queues: Vec<Arc<Queue>>,
         owned: bool,
     ) -> Arc<Self> {
+        super::layer::detect(instance, physical);
         let mut allocation = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut allocation);
         // SAFETY: `physical` is of this instance, and of Vulkan 1.2 or later.

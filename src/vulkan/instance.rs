@@ -15,7 +15,7 @@ use crate::{
     pairing::{Uuid, VulkanCandidate},
 };
 
-const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
+pub(super) const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 const SURFACE_EXTENSIONS: [&CStr; 4] =
     [khr::surface::NAME, khr::xlib_surface::NAME, khr::xcb_surface::NAME, khr::wayland_surface::NAME];
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 
-use super::Device;
+use super::{Device, serialised};
 use crate::{Result, error::Call};
 
 pub(crate) trait Destroy: Copy {
@@ -58,6 +58,6 @@ impl Device {
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: this is the only owner, and the type's rule is that no work is pending.
-        unsafe { self.raw.destroy(&self.device.raw) }
+        serialised(|| unsafe { self.raw.destroy(&self.device.raw) });
     }
 }

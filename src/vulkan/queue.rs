@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use ash::{prelude::VkResult, vk};
 
+use super::serialised;
 use crate::{Error, Result, error::Call, sync::lock};
 
 /// Takes the queue's lock, and calls its argument with the queue.
@@ -97,9 +98,9 @@ impl Queue {
             .command_buffers(&commands)
             .signal_semaphores(&semaphores[..count])
             .push_next(&mut timeline);
-        // SAFETY: the queue is locked, and the caller vouches for the batch.
         let status: VkResult<()> =
-            self.with(|queue| unsafe { device.queue_submit(queue, &[info], vk::Fence::null()) })?;
+            // SAFETY: the queue is locked, and the caller vouches for the batch.
+            self.with(|queue| serialised(|| unsafe { device.queue_submit(queue, &[info], vk::Fence::null()) }))?;
         status.call("vkQueueSubmit")
     }
 }

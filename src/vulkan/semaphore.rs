@@ -4,12 +4,13 @@
 use std::{
     os::fd::{FromRawFd, OwnedFd},
     sync::Arc,
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use ash::vk;
 
-use super::{Device, Owned};
+use super::{Device, Owned, is_validating, serialised};
 use crate::{Result, error::Call};
 
 const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
@@ -45,11 +46,15 @@ impl Semaphore {
 
     pub fn value(&self) -> Result<u64> {
         // SAFETY: a live timeline, which needs no external synchronisation.
-        unsafe { self.0.device.raw.get_semaphore_counter_value(self.raw()) }.call("vkGetSemaphoreCounterValue")
+        serialised(|| unsafe { self.0.device.raw.get_semaphore_counter_value(self.raw()) })
+            .call("vkGetSemaphoreCounterValue")
     }
 
     /// Whether `value` was reached within `timeout`.
     pub fn wait(&self, value: u64, timeout: Duration) -> Result<bool> {
+        if is_validating() {
+            return self.poll(value, timeout);
+        }
         let (semaphores, values) = ([self.raw()], [value]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         // SAFETY: a live timeline, which needs no external synchronisation.
@@ -59,10 +64,23 @@ impl Semaphore {
         }
     }
 
+    /// A wait that does not keep other threads out of the layer.
+    fn poll(&self, value: u64, timeout: Duration) -> Result<bool> {
+        let start = Instant::now();
+        while self.value()? < value {
+            let waited = start.elapsed();
+            if waited >= timeout {
+                return Ok(false);
+            }
+            thread::sleep((waited / 8).min(Duration::from_millis(2)));
+        }
+        Ok(true)
+    }
+
     /// Signals from the host. The caller is the only signaller, and `value` is above the current one.
     pub fn signal(&self, value: u64) -> Result<()> {
         let info = vk::SemaphoreSignalInfo::default().semaphore(self.raw()).value(value);
         // SAFETY: a live timeline, which needs no external synchronisation.
-        unsafe { self.0.device.raw.signal_semaphore(&info) }.call("vkSignalSemaphore")
+        serialised(|| unsafe { self.0.device.raw.signal_semaphore(&info) }).call("vkSignalSemaphore")
     }
 }
