@@ -17,7 +17,7 @@ use crate::{
 ///
 /// Dropping it neither waits nor submits: its memory is freed once its last use has finished.
 pub struct Image {
-    pub(crate) keeper: Keeper,
+    pub(crate) keeper: Arc<Keeper>,
     raw: vk::Image,
     desc: ImageDesc,
     /// The usage that the `VkImage` was created with.
@@ -91,7 +91,7 @@ impl Image {
         levels.truncate(desc.levels() as usize);
         let target = Target::Image { raw, format: desc.format(), resting_layout: desc.resting_layout() };
         Ok(Self {
-            keeper: Keeper::new(context, target, Some(binding), mapping, owner),
+            keeper: Arc::new(Keeper::new(context, target, Some(binding), mapping, owner)),
             raw,
             desc: *desc,
             usage,
@@ -119,6 +119,12 @@ impl Image {
         })?;
         zeros.into_iter().for_each(|zeros| context.retire(point, zeros));
         Ok(())
+    }
+
+    /// A second handle, which keeps the image for a window to show again.
+    #[cfg(feature = "window")]
+    pub(crate) fn alias(&self) -> Self {
+        Self { keeper: self.keeper.clone(), levels: self.levels.clone(), ..*self }
     }
 
     /// What the image is.
