@@ -1,0 +1,56 @@
+//! Presents from the GPU's own swapchain.
+
+use std::sync::Arc;
+
+use super::{
+    PresentOptions, Route,
+    painter::{Destination, Output, Painter},
+    screen::Screen,
+    surface::Window,
+    swapchain::Swapchain,
+};
+use crate::{Image, Result, context::Context};
+
+pub(super) struct Direct {
+    /// `None` only while dropping.
+    swapchain: Option<Swapchain>,
+    pub route: Route,
+    pub painter: Painter,
+}
+
+impl Direct {
+    pub fn new(context: &Arc<Context>, window: &Arc<dyn Window>, size: [u32; 2], options: &PresentOptions) -> Result<Self> {
+        let screen = Screen::new(&context.vulkan, window, options)?;
+        let route = if screen.storage { Route::Direct } else { Route::Copy };
+        let painter = Painter::new(context, &screen.queue, Output::Window { bgra: screen.is_bgra() }, options)?;
+        Ok(Self { swapchain: Some(Swapchain::new(screen, size, context.timeout)?), route, painter })
+    }
+
+    /// Gives whether the frame is shown.
+    pub fn present(&mut self, image: &Image, size: [u32; 2]) -> Result<bool> {
+        let Self { swapchain: Some(swapchain), painter, .. } = self else { return Ok(false) };
+        swapchain.resize(size);
+        painter.wait_for_room()?;
+        let Some(acquired) = swapchain.acquire(|| painter.context.wait_for_signal(painter.last()))? else {
+            return Ok(false);
+        };
+        let point = painter.paint(image, Destination::Swapchain(acquired))?;
+        // A present may depend only on signals that have been submitted, and a host thread's are not until they come.
+        swapchain.present(|| match painter.context.backend.has_native_interop() {
+            true => Ok(()),
+            false => painter.context.wait(point),
+        })
+    }
+}
+
+impl Drop for Direct {
+    fn drop(&mut self) {
+        let (context, last) = (&self.painter.context, self.painter.last());
+        let Some(mut swapchain) = self.swapchain.take() else { return };
+        // This waits where a resource would be retired, so that the window is free for another swapchain at once.
+        if let Err(error) = context.wait_for_signal(last).and_then(|()| swapchain.drain()) {
+            tracing::warn!("a dropped presenter keeps its window until its work has finished: {error}");
+            context.retire(last, swapchain);
+        }
+    }
+}

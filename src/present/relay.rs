@@ -1,0 +1,146 @@
+//! Presents through host memory where the GPU cannot: a thread shows one frame while the GPU draws the next.
+
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
+    },
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use ash::vk;
+
+use super::{
+    PresentOptions,
+    painter::{Destination, Output, Painter, host_frame},
+    stand_in::StandIn,
+    swapchain::PATIENCE,
+};
+use crate::{
+    Error, ErrorKind, Image, Result,
+    context::{Context, Core},
+    ownership::Point,
+    vulkan::HostBuffer,
+};
+
+/// A frame in host memory.
+struct Parcel {
+    buffer: HostBuffer,
+    size: [u32; 2],
+}
+
+/// What the thread answers for each frame: whether it was shown. It keeps a parcel that the GPU may still write.
+type Receipt = (Option<Parcel>, Result<bool>);
+
+pub(super) struct Relay {
+    /// `None` only while dropping.
+    courier: Option<(SyncSender<(Parcel, Point)>, JoinHandle<()>)>,
+    receipts: Receiver<Receipt>,
+    /// The frames that have no receipt yet, oldest first.
+    under_way: VecDeque<Point>,
+    most_under_way: usize,
+    spare: Vec<Parcel>,
+    last_was_shown: bool,
+    painter: Painter,
+}
+
+impl Relay {
+    pub fn new(context: &Arc<Context>, stand_in: StandIn, options: &PresentOptions) -> Result<Self> {
+        let queue = context.vulkan.queue_for(vk::QueueFlags::COMPUTE)?;
+        let painter = Painter::new(context, queue, Output::Window { bgra: stand_in.is_bgra() }, options)?;
+        let most_under_way = options.slots(false)? as usize;
+        let (parcels, inbox) = mpsc::sync_channel(most_under_way);
+        let (outbox, receipts) = mpsc::sync_channel(most_under_way);
+        let core = context.core.clone();
+        let thread = (thread::Builder::new().name("vkcuda-relay".into()))
+            .spawn(move || deliver(&core, stand_in, &inbox, &outbox))
+            .map_err(|error| Error::io("start a thread", error))?;
+        let courier = Some((parcels, thread));
+        let (under_way, spare) = (VecDeque::new(), Vec::new());
+        Ok(Self { courier, receipts, under_way, most_under_way, spare, last_was_shown: true, painter })
+    }
+
+    /// Gives whether the frame is on its way. An error may be that of an earlier frame.
+    pub fn present(&mut self, image: &Image, size: [u32; 2]) -> Result<bool> {
+        if self.under_way.len() == self.most_under_way && !self.take_receipt(PATIENCE)? {
+            return Ok(false);
+        }
+        self.painter.prepare_canvas(size)?;
+        let parcel = match self.spare.pop().filter(|parcel| parcel.size == size) {
+            Some(parcel) => parcel,
+            None => Parcel { buffer: host_frame(&self.painter.context.vulkan, size)?, size },
+        };
+        let point = self.painter.paint(image, Destination::Host(size, &parcel.buffer))?;
+        if let Some(Err(unsent)) = self.courier.as_ref().map(|(parcels, _)| parcels.send((parcel, point))) {
+            self.painter.context.retire(point, unsent.0);
+            return Err(thread_gone());
+        }
+        self.under_way.push_back(point);
+        Ok(true)
+    }
+
+    /// Waits until every frame has been handed to the window system. Gives whether it took the last one.
+    pub fn finish(&mut self) -> Result<bool> {
+        let timeout = self.painter.context.timeout;
+        while !self.under_way.is_empty() {
+            if !self.take_receipt(timeout)? {
+                let message = format!("the window system has not taken a frame after {timeout:?}");
+                return Err(Error::new(ErrorKind::Timeout, message));
+            }
+        }
+        Ok(self.last_was_shown)
+    }
+
+    /// Whether the oldest frame was dealt with within `patience` of being drawn. A slow kernel so skips no frame.
+    fn take_receipt(&mut self, patience: Duration) -> Result<bool> {
+        self.under_way.front().map_or(Ok(()), |&point| self.painter.context.wait_for_signal(point))?;
+        let (parcel, outcome) = match self.receipts.recv_timeout(patience) {
+            Ok(receipt) => receipt,
+            Err(RecvTimeoutError::Timeout) => return Ok(false),
+            Err(RecvTimeoutError::Disconnected) => return Err(thread_gone()),
+        };
+        self.under_way.pop_front();
+        self.spare.extend(parcel);
+        self.last_was_shown = outcome?;
+        Ok(true)
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        let Some((parcels, thread)) = self.courier.take() else { return };
+        drop(parcels);
+        // The thread may be held in a driver's present, which has no deadline, by a window that is hidden.
+        loop {
+            match self.receipts.recv_timeout(self.painter.context.timeout) {
+                Ok(_) => {}
+                Err(RecvTimeoutError::Disconnected) => return drop(thread.join()),
+                Err(RecvTimeoutError::Timeout) => return tracing::warn!("leaving behind a relay that is still presenting"),
+            }
+        }
+    }
+}
+
+fn deliver(core: &Core, mut stand_in: StandIn, inbox: &Receiver<(Parcel, Point)>, outbox: &SyncSender<Receipt>) {
+    for (mut parcel, point) in inbox {
+        let receipt = match core.wait(point) {
+            Ok(()) => {
+                let outcome = stand_in.show(parcel.buffer.bytes(), parcel.size);
+                (Some(parcel), outcome)
+            }
+            Err(error) => {
+                core.retire(point, parcel);
+                (None, Err(error))
+            }
+        };
+        // Nobody listens once the presenter has given up on this thread.
+        let _ = outbox.send(receipt);
+    }
+    stand_in.close();
+}
+
+fn thread_gone() -> Error {
+    Error::new(ErrorKind::Window, "the relay's thread has stopped")
+}

@@ -1,0 +1,243 @@
+//! A swapchain that follows its window. The direct route and the relay both present through it.
+#![allow(unsafe_code)]
+
+use std::{sync::Arc, time::Duration};
+
+use ash::{khr, vk};
+
+use super::screen::Screen;
+use crate::{
+    Error, ErrorKind, Result,
+    error::Call,
+    vulkan::{Device, Owned},
+};
+
+/// How long a frame waits for the window system before it is skipped. A hidden window may never give an image back.
+pub(super) const PATIENCE: Duration = Duration::from_millis(250);
+/// A window that is resized faster than swapchains can be built loses a frame, rather than holding up the caller.
+const MOST_REBUILDS_A_FRAME: usize = 3;
+
+/// An image that the window system has finished with, and whose contents are undefined.
+#[derive(Clone, Copy)]
+pub(super) struct Acquired {
+    pub image: vk::Image,
+    /// Present where the swapchain allows storage use.
+    pub view: Option<vk::ImageView>,
+    /// The work that draws the image signals this.
+    pub drawn: vk::Semaphore,
+    pub size: [u32; 2],
+}
+
+struct Slot {
+    image: vk::Image,
+    view: Option<Owned<vk::ImageView>>,
+    /// One for each image: only acquiring an image again shows that its last present has consumed the semaphore.
+    drawn: Owned<vk::Semaphore>,
+}
+
+/// One `VkSwapchainKHR`.
+struct Chain {
+    raw: vk::SwapchainKHR,
+    functions: khr::swapchain::Device,
+    slots: Vec<Slot>,
+    size: [u32; 2],
+    /// The image that is acquired and not yet presented. It serves the next frame if this one fails.
+    held: Option<u32>,
+    /// Signalled once the held image is free. Waiting on the host leaves no semaphore pending when a frame fails.
+    available: Fence,
+}
+
+/// Its owner calls [`Swapchain::drain`], or otherwise sees its own work finish, before dropping it.
+pub(super) struct Swapchain {
+    /// Dropped before the surface in `screen`.
+    chain: Option<Chain>,
+    pub screen: Screen,
+    window_size: [u32; 2],
+    stale: bool,
+    timeout: Duration,
+    drained: Fence,
+}
+
+impl Swapchain {
+    /// Builds a swapchain at once, even for an empty window, because only that shows whether a device can present.
+    pub fn new(screen: Screen, size: [u32; 2], timeout: Duration) -> Result<Self> {
+        let drained = Fence::new(&screen.device)?;
+        let chain = Chain::new(&screen, size.map(|side| side.max(1)), None)?;
+        Ok(Self { chain, screen, window_size: size, stale: false, timeout, drained })
+    }
+
+    pub fn resize(&mut self, size: [u32; 2]) {
+        self.stale |= self.window_size != size;
+        self.window_size = size;
+    }
+
+    /// The image to draw next, or `None` if the frame is to be skipped. A rebuild calls `finish_work` first.
+    pub fn acquire(&mut self, finish_work: impl Fn() -> Result<()>) -> Result<Option<Acquired>> {
+        // A swapchain that was built in mid-resize is not reported by every driver.
+        if let Some(chain) = self.chain.as_ref().filter(|chain| chain.size != self.window_size) {
+            self.stale |= chain.size != fit(self.window_size, &self.screen.surface.capabilities()?);
+        }
+        for _ in 0..MOST_REBUILDS_A_FRAME {
+            if self.stale || self.chain.is_none() {
+                finish_work()?;
+                self.drain()?;
+                // The old one is retired even if this fails.
+                self.chain = Chain::new(&self.screen, self.window_size, self.chain.take())?;
+                self.stale = false;
+            }
+            let Some(chain) = &mut self.chain else { break };
+            match chain.acquire() {
+                Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => self.stale = true,
+                Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => break,
+                other => {
+                    let (index, suboptimal) = other.call("vkAcquireNextImageKHR")?;
+                    self.stale |= suboptimal;
+                    let Slot { image, view, drawn } = &chain.slots[index as usize];
+                    let view = view.as_ref().map(|view| view.raw);
+                    let acquired = Acquired { image: *image, view, drawn: drawn.raw, size: chain.size };
+                    return Ok(chain.available.wait(PATIENCE)?.then_some(acquired));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Presents the acquired image, whose drawing has been submitted, if `ready` succeeds. Gives whether it is shown.
+    pub fn present(&mut self, ready: impl FnOnce() -> Result<()>) -> Result<bool> {
+        let Some(chain) = &mut self.chain else { return Ok(false) };
+        let Some(index) = chain.held.take() else { return Ok(false) };
+        // A failure from here on leaves the semaphore signalled, so that only a rebuild mends it.
+        let was_stale = std::mem::replace(&mut self.stale, true);
+        ready()?;
+        let (drawn, chains, indices) = ([chain.slots[index as usize].drawn.raw], [chain.raw], [index]);
+        let info = vk::PresentInfoKHR::default().wait_semaphores(&drawn).swapchains(&chains).image_indices(&indices);
+        // SAFETY: the queue is locked and supports the surface, and the image is acquired, drawn and in its layout.
+        match self.screen.queue.with(|queue| unsafe { chain.functions.queue_present(queue, &info) })? {
+            Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => Ok(false),
+            other => {
+                self.stale = other.call("vkQueuePresentKHR")? || was_stale;
+                Ok(true)
+            }
+        }
+    }
+
+    /// Waits for what the queue has been given so far, presents included. Unlike idling, this holds no lock meanwhile.
+    pub fn drain(&mut self) -> Result<()> {
+        let Screen { device, queue, .. } = &self.screen;
+        let timeout = self.timeout;
+        let wait = |fence: &mut Fence| match fence.wait(timeout)? {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Timeout, format!("presenting did not finish within {timeout:?}"))),
+        };
+        wait(&mut self.drained)?;
+        let fence = self.drained.prepare().call("vkResetFences")?;
+        // SAFETY: the queue is locked, and the fence is reset and of its device.
+        queue.with(|queue| unsafe { device.raw.queue_submit(queue, &[], fence) })?.call("vkQueueSubmit")?;
+        self.drained.pending = true;
+        wait(&mut self.drained)?;
+        self.chain.as_mut().map_or(Ok(()), |chain| wait(&mut chain.available))
+    }
+}
+
+impl Chain {
+    /// Gives `None` while the window has no area. No pending work uses `old`.
+    fn new(screen: &Screen, window_size: [u32; 2], old: Option<Self>) -> Result<Option<Self>> {
+        let Screen { surface, device, format, .. } = screen;
+        let offer = surface.capabilities()?;
+        let [width, height] = fit(window_size, &offer);
+        if width == 0 || height == 0 {
+            return Ok(None);
+        }
+        let most_images = if offer.max_image_count == 0 { u32::MAX } else { offer.max_image_count };
+        let alpha = offer.supported_composite_alpha.as_raw();
+        let info = vk::SwapchainCreateInfoKHR::default()
+            .surface(surface.raw)
+            .min_image_count(offer.min_image_count.max(3).min(most_images))
+            .image_format(format.to_vk())
+            .image_color_space(vk::ColorSpaceKHR::SRGB_NONLINEAR)
+            .image_extent(vk::Extent2D { width, height })
+            .image_array_layers(1)
+            .image_usage(if screen.storage { vk::ImageUsageFlags::STORAGE } else { vk::ImageUsageFlags::TRANSFER_DST })
+            .pre_transform(offer.current_transform)
+            // The lowest bit is OPAQUE. Any other does as well, because the pass writes an alpha of 1.
+            .composite_alpha(vk::CompositeAlphaFlagsKHR::from_raw(alpha & alpha.wrapping_neg()))
+            .present_mode(screen.mode)
+            .clipped(true)
+            .old_swapchain(old.as_ref().map_or(vk::SwapchainKHR::null(), |old| old.raw));
+
+        let available = Fence::new(device)?;
+        let functions = khr::swapchain::Device::new(&device.instance.raw, &device.raw);
+        // SAFETY: the extension is enabled, and the surface offers everything that is asked for.
+        let raw = unsafe { functions.create_swapchain(&info, None) }.call("vkCreateSwapchainKHR")?;
+        let mut chain = Self { raw, functions, slots: Vec::new(), size: [width, height], held: None, available };
+        // SAFETY: the swapchain was just made.
+        for image in unsafe { chain.functions.get_swapchain_images(raw) }.call("vkGetSwapchainImagesKHR")? {
+            let view = screen.storage.then(|| device.view_2d(image, format.to_vk(), format.aspect())).transpose()?;
+            // SAFETY: a plain binary semaphore.
+            let drawn = device.own("vkCreateSemaphore", unsafe { device.raw.create_semaphore(&Default::default(), None) })?;
+            chain.slots.push(Slot { image, view, drawn });
+        }
+        Ok(Some(chain))
+    }
+
+    /// The held image's index, and whether the swapchain no longer suits the window.
+    fn acquire(&mut self) -> ash::prelude::VkResult<(u32, bool)> {
+        if let Some(index) = self.held {
+            return Ok((index, false));
+        }
+        let (fence, timeout) = (self.available.prepare()?, PATIENCE.as_nanos() as u64);
+        // SAFETY: the fence is reset, the timeout is finite, and `&mut self` gives the swapchain to this thread.
+        let (index, suboptimal) =
+            unsafe { self.functions.acquire_next_image(self.raw, timeout, vk::Semaphore::null(), fence) }?;
+        (self.held, self.available.pending) = (Some(index), true);
+        Ok((index, suboptimal))
+    }
+}
+
+impl Drop for Chain {
+    fn drop(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.view = None);
+        // SAFETY: no pending work uses its images, by the rule of `Swapchain`, and `available` keeps the device alive.
+        unsafe { self.functions.destroy_swapchain(self.raw, None) }
+    }
+}
+
+/// On Wayland the swapchain sets the window's size, and on X11 both limits are the window's size.
+fn fit([width, height]: [u32; 2], offer: &vk::SurfaceCapabilitiesKHR) -> [u32; 2] {
+    let (least, most) = (offer.min_image_extent, offer.max_image_extent);
+    [width.max(least.width).min(most.width), height.max(least.height).min(most.height)]
+}
+
+struct Fence {
+    owned: Owned<vk::Fence>,
+    /// Whether a signal has been asked for and not yet seen.
+    pending: bool,
+}
+
+impl Fence {
+    fn new(device: &Arc<Device>) -> Result<Self> {
+        // SAFETY: a plain fence.
+        let owned = device.own("vkCreateFence", unsafe { device.raw.create_fence(&Default::default(), None) })?;
+        Ok(Self { owned, pending: false })
+    }
+
+    /// Resets a fence that is not pending.
+    fn prepare(&mut self) -> ash::prelude::VkResult<vk::Fence> {
+        // SAFETY: as documented above.
+        unsafe { self.owned.device.raw.reset_fences(&[self.owned.raw]) }.map(|()| self.owned.raw)
+    }
+
+    /// Whether no signal is pending after at most `timeout`.
+    fn wait(&mut self, timeout: Duration) -> Result<bool> {
+        if self.pending {
+            let timeout = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
+            // SAFETY: a live fence.
+            match unsafe { self.owned.device.raw.wait_for_fences(&[self.owned.raw], true, timeout) } {
+                Err(vk::Result::TIMEOUT) => return Ok(false),
+                other => other.call("vkWaitForFences")?,
+            }
+            self.pending = false;
+        }
+        Ok(true)
+    }
+}
