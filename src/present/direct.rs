@@ -19,7 +19,12 @@ pub(super) struct Direct {
 }
 
 impl Direct {
-    pub fn new(context: &Arc<Context>, window: &Arc<dyn Window>, size: [u32; 2], options: &PresentOptions) -> Result<Self> {
+    pub fn new(
+        context: &Arc<Context>,
+        window: &Arc<dyn Window>,
+        size: [u32; 2],
+        options: &PresentOptions,
+    ) -> Result<Self> {
         let screen = Screen::new(&context.vulkan, window, options)?;
         let route = if screen.storage { Route::Direct } else { Route::Copy };
         let painter = Painter::new(context, &screen.queue, Output::Window { bgra: screen.is_bgra() }, options)?;
@@ -31,15 +36,17 @@ impl Direct {
         let Self { swapchain: Some(swapchain), painter, .. } = self else { return Ok(false) };
         swapchain.resize(size);
         painter.wait_for_room()?;
+        // A present may depend only on signals that have been submitted, and a host thread's are not until they come.
+        let signals_from_host = !painter.context.backend.has_native_interop();
+        if signals_from_host {
+            painter.wait_for_image(image)?;
+        }
         let Some(acquired) = swapchain.acquire(|| painter.context.wait_for_signal(painter.last()))? else {
             return Ok(false);
         };
         let point = painter.paint(image, Destination::Swapchain(acquired))?;
-        // A present may depend only on signals that have been submitted, and a host thread's are not until they come.
-        swapchain.present(|| match painter.context.backend.has_native_interop() {
-            true => Ok(()),
-            false => painter.context.wait(point),
-        })
+        // Earlier work on the queue may be waiting for such a signal too.
+        swapchain.present(|| if signals_from_host { painter.context.wait(point) } else { Ok(()) })
     }
 }
 

@@ -86,7 +86,9 @@ impl Presenter {
             forced => match Direct::new(context, &window, size, options) {
                 Ok(direct) => return Ok(Self::on_gpu(gpu, Way::Direct(Box::new(direct)), size)),
                 // Running out of memory once is no reason to take the slow route for good.
-                Err(error) if forced.is_some() || matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::VulkanLost) => {
+                Err(error)
+                    if forced.is_some() || matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::VulkanLost) =>
+                {
                     return Err(error);
                 }
                 Err(error) => Some(error),
@@ -202,7 +204,9 @@ impl fmt::Debug for Presenter {
 pub(crate) fn check_presentable(desc: &ImageDesc) -> Result<()> {
     let (shape, format) = (desc.shape(), desc.format());
     if shape != Shape::D2 {
-        return Err(Error::invalid(format!("a {shape:?} image cannot be presented")).with_remedy("draw it into a 2D one"));
+        return Err(
+            Error::invalid(format!("a {shape:?} image cannot be presented")).with_remedy("draw it into a 2D one")
+        );
     }
     if format.is_integer() {
         return Err(Error::invalid(format!("a {format} image cannot be presented: integers are no colours"))

@@ -96,9 +96,9 @@ impl PresentOptions {
         match self.frames_in_flight {
             None => Ok(if offscreen { MOST_FRAMES_IN_FLIGHT } else { 2 }),
             Some(frames @ 1..=MOST_FRAMES_IN_FLIGHT) => Ok(frames),
-            Some(frames) => {
-                Err(Error::invalid(format!("a presenter has 1 to {MOST_FRAMES_IN_FLIGHT} frames in flight, not {frames}")))
-            }
+            Some(frames) => Err(Error::invalid(format!(
+                "a presenter has 1 to {MOST_FRAMES_IN_FLIGHT} frames in flight, not {frames}"
+            ))),
         }
     }
 }

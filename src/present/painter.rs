@@ -74,7 +74,12 @@ pub(super) struct Painter {
 }
 
 impl Painter {
-    pub fn new(context: &Arc<Context>, queue: &Arc<vulkan::Queue>, output: Output, options: &PresentOptions) -> Result<Self> {
+    pub fn new(
+        context: &Arc<Context>,
+        queue: &Arc<vulkan::Queue>,
+        output: Output,
+        options: &PresentOptions,
+    ) -> Result<Self> {
         let slots = options.slots(output == Output::Offscreen)?;
         let lane = Lane::new(&context.core, queue.clone())?;
         Ok(Self {
@@ -98,6 +103,13 @@ impl Painter {
     pub fn wait_for_room(&self) -> Result<()> {
         self.context.wait_for_signal(self.busy_until[self.next_slot])?;
         self.context.known_health()
+    }
+
+    /// Waits for the work that has been enqueued on an image.
+    pub fn wait_for_image(&self, image: &Image) -> Result<()> {
+        image.keeper.check_context(&self.context)?;
+        let last_uses = image.keeper.ownership().last_uses();
+        last_uses.into_iter().flatten().try_for_each(|point| self.context.wait(point))
     }
 
     /// Makes sure that there is a canvas of `size`.

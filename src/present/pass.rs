@@ -102,8 +102,9 @@ impl Pass {
 
     fn compile(&self, steps: Steps) -> Result<Owned<vk::Pipeline>> {
         let device = &self.layout.device;
-        let code = ash::util::read_spv(&mut Cursor::new(if steps.unformatted { UNFORMATTED_SHADER } else { RGBA8_SHADER }))
-            .map_err(|error| Error::io("read the present shader", error))?;
+        let code =
+            ash::util::read_spv(&mut Cursor::new(if steps.unformatted { UNFORMATTED_SHADER } else { RGBA8_SHADER }))
+                .map_err(|error| Error::io("read the present shader", error))?;
         let info = vk::ShaderModuleCreateInfo::default().code(&code);
         // SAFETY: the code is the crate's own, and the device has the one feature that a variant needs.
         let module = device.own("vkCreateShaderModule", unsafe { device.raw.create_shader_module(&info, None) })?;
@@ -114,7 +115,8 @@ impl Pass {
             offset: (index * size_of::<vk::Bool32>()) as u32,
             size: size_of::<vk::Bool32>(),
         });
-        let specialization = vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::bytes_of(&constants));
+        let specialization =
+            vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::bytes_of(&constants));
         let stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module.raw)
@@ -138,8 +140,8 @@ impl Pass {
         size: [u32; 2],
     ) {
         let set = self.sets[slot];
-        let images =
-            views.map(|view| [vk::DescriptorImageInfo::default().image_view(view).image_layout(vk::ImageLayout::GENERAL)]);
+        let images = views
+            .map(|view| [vk::DescriptorImageInfo::default().image_view(view).image_layout(vk::ImageLayout::GENERAL)]);
         let writes = [0, 1].map(|index| {
             vk::WriteDescriptorSet::default()
                 .dst_set(set)

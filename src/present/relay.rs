@@ -117,7 +117,9 @@ impl Drop for Relay {
             match self.receipts.recv_timeout(self.painter.context.timeout) {
                 Ok(_) => {}
                 Err(RecvTimeoutError::Disconnected) => return drop(thread.join()),
-                Err(RecvTimeoutError::Timeout) => return tracing::warn!("leaving behind a relay that is still presenting"),
+                Err(RecvTimeoutError::Timeout) => {
+                    return tracing::warn!("leaving behind a relay that is still presenting");
+                }
             }
         }
     }

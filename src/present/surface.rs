@@ -23,7 +23,8 @@ pub(super) struct Surface {
 
 impl Surface {
     pub fn new(instance: &Arc<Instance>, physical: vk::PhysicalDevice, window: &Arc<dyn Window>) -> Result<Self> {
-        let no_handle = |error: HandleError| Error::new(ErrorKind::Window, format!("the window has no handle: {error}"));
+        let no_handle =
+            |error: HandleError| Error::new(ErrorKind::Window, format!("the window has no handle: {error}"));
         let display = window.display_handle().map_err(no_handle)?.as_raw();
         let handle = window.window_handle().map_err(no_handle)?.as_raw();
         let create = match handle {

@@ -174,7 +174,8 @@ impl Chain {
         for image in unsafe { chain.functions.get_swapchain_images(raw) }.call("vkGetSwapchainImagesKHR")? {
             let view = screen.storage.then(|| device.view_2d(image, format.to_vk(), format.aspect())).transpose()?;
             // SAFETY: a plain binary semaphore.
-            let drawn = device.own("vkCreateSemaphore", unsafe { device.raw.create_semaphore(&Default::default(), None) })?;
+            let drawn =
+                device.own("vkCreateSemaphore", unsafe { device.raw.create_semaphore(&Default::default(), None) })?;
             chain.slots.push(Slot { image, view, drawn });
         }
         Ok(Some(chain))

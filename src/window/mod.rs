@@ -1,1 +1,217 @@
-//! A window and its frame loop.
+//! A window with a frame loop, for demos and tools, on X11 and Wayland.
+//!
+//! [`run`] is the shortest way to a moving picture. [`Window`] has the choices, and a loop that you write yourself, in
+//! which `?` takes your own error type:
+//!
+//! ```no_run
+//! use vkcuda::{Grid, window::{Key, Window}};
+//!
+//! # fn main() -> anyhow::Result<()> {
+//! let mut window = Window::builder("plasma").size([800, 600]).build()?;
+//! let plasma = window.gpu().compile(&*std::fs::read_to_string("plasma.cu")?)?.function("plasma")?;
+//! while let Some(frame) = window.next_frame()? {
+//!     if frame.pressed(Key::Escape) {
+//!         frame.exit();
+//!     }
+//!     let (time, [w, h]) = (frame.seconds(), frame.size());
+//!     // SAFETY: the kernel takes these four arguments and checks its bounds.
+//!     frame.compute(|cuda, target| unsafe { cuda.launch(&plasma, Grid::cover(w, h), (target.surface(0)?, w, h, time)) })?;
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Any thread may open a window, any number of times. A program that has a winit event loop of its own uses a
+//! [`Presenter`](crate::Presenter) instead, because a process can have only one.
+
+mod builder;
+mod desktop;
+mod event_thread;
+mod frame;
+mod input;
+mod title;
+mod visibility;
+
+use std::{
+    fmt,
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
+
+use winit::dpi::{LogicalSize, PhysicalSize};
+
+use self::{builder::Settings, desktop::Desktop, frame::Request};
+pub use self::{
+    builder::WindowBuilder,
+    frame::Frame,
+    input::{Button, Key, Mouse},
+};
+use crate::{Gpu, Result, Route};
+
+const FIXED_STEP: f64 = 1.0 / 60.0;
+/// How long a window that wants no frame waits for events at a time. Other windows wait as long for theirs.
+const IDLE_WAIT: Duration = Duration::from_millis(10);
+/// A longer wait for the window to want a frame means that it was hidden.
+const LONGEST_VISIBLE_WAIT: Duration = Duration::from_millis(200);
+
+/// Opens a window, and draws frames until it is closed.
+///
+/// `setup` runs once, and gives the closure that draws each frame. With no usable GPU, kernels run on the CPU back end,
+/// and the title says so. An error ends the loop and is returned; [`Error::other`](crate::Error::other) wraps your own.
+pub fn run<D>(title: impl Into<String>, setup: impl FnOnce(&Gpu) -> Result<D>) -> Result<()>
+where
+    D: FnMut(&mut Frame) -> Result<()>,
+{
+    Window::builder(title).run(setup)
+}
+
+/// A window, or an offscreen stand-in for one, and its frame loop. Dropping it closes the window.
+pub struct Window {
+    /// Opened for the first frame.
+    desktop: Option<Desktop>,
+    frame: Frame,
+    settings: Settings,
+    /// When the current frame began, if one has.
+    began: Option<Instant>,
+    has_ended: bool,
+}
+
+impl Window {
+    /// Starts choosing how a window with this title runs.
+    pub fn builder(title: impl Into<String>) -> WindowBuilder {
+        WindowBuilder::new(title.into())
+    }
+
+    fn new(settings: Settings, frame: Frame) -> Self {
+        Self { desktop: None, frame, settings, began: None, has_ended: false }
+    }
+
+    /// The GPU that draws.
+    pub fn gpu(&self) -> &Gpu {
+        self.frame.gpu()
+    }
+
+    /// The size of the last frame or, before the first, the size that will be asked for.
+    pub fn size(&self) -> [u32; 2] {
+        self.frame.size
+    }
+
+    /// The way by which frames reach the screen. A window has none until its first frame.
+    pub fn route(&self) -> Option<Route> {
+        let offscreen = self.settings.offscreen.then_some(Route::Offscreen);
+        self.desktop.as_ref().map(|desktop| desktop.presenter.route()).or(offscreen)
+    }
+
+    /// The last frame's picture, as [`Frame::read_pixels`] gives it. This works also after the loop has ended.
+    pub fn read_pixels(&mut self) -> Result<Vec<u8>> {
+        self.frame.read_pixels()
+    }
+
+    /// Calls `draw` for each frame, until the loop ends or it fails.
+    pub fn run(&mut self, mut draw: impl FnMut(&mut Frame) -> Result<()>) -> Result<()> {
+        while let Some(frame) = self.next_frame()? {
+            draw(frame)?;
+        }
+        Ok(())
+    }
+
+    /// Shows the frame before and begins the next. While the window is hidden, this waits.
+    ///
+    /// It gives `None` from the time that the window is closed or the program has asked to stop, and by then every
+    /// frame has been drawn.
+    pub fn next_frame(&mut self) -> Result<Option<&mut Frame>> {
+        if self.has_ended {
+            return Ok(None);
+        }
+        if self.began.is_some() {
+            self.present()?;
+        }
+        let index = self.began.map_or(0, |_| self.frame.index + 1);
+        let is_done = self.frame.exits || self.settings.frames.is_some_and(|frames| index >= frames);
+        let waiting_since = Instant::now();
+        if is_done || !self.wait_for_turn()? {
+            self.has_ended = true;
+            return self.finish().map(|()| None);
+        }
+        self.begin(index, waiting_since);
+        Ok(Some(&mut self.frame))
+    }
+
+    fn present(&mut self) -> Result<()> {
+        let frame = &mut self.frame;
+        frame.input.end_frame();
+        let Some(desktop) = &mut self.desktop else { return frame.present_offscreen().map(drop) };
+        let outcome = desktop.present(&frame.picture()?, &frame.status);
+        desktop.unless_destroyed(outcome, &mut frame.input)
+    }
+
+    /// Takes in events until the window wants a frame. Gives whether to go on.
+    fn wait_for_turn(&mut self) -> Result<bool> {
+        let Self { desktop, frame, settings, .. } = self;
+        let is_stopped = || settings.stop.as_ref().is_some_and(|flag| flag.load(Ordering::Acquire));
+        if is_stopped() || settings.offscreen {
+            return Ok(!is_stopped());
+        }
+        let desktop = match desktop {
+            Some(desktop) => desktop,
+            None => {
+                let size = match settings.size {
+                    Some(size) => PhysicalSize::<u32>::from(size).into(),
+                    None => LogicalSize::<u32>::from(frame.size).into(),
+                };
+                desktop.insert(Desktop::open(frame.gpu(), &settings.title, size, &frame.options)?)
+            }
+        };
+        frame.requests.drain(..).for_each(|request| desktop.grant(request));
+        let mut patience = Duration::ZERO;
+        loop {
+            desktop.poll(&mut frame.input, patience)?;
+            if desktop.is_closed || is_stopped() {
+                return Ok(false);
+            }
+            if desktop.wants_frame() {
+                return Ok(true);
+            }
+            patience = IDLE_WAIT;
+        }
+    }
+
+    fn begin(&mut self, index: u64, waiting_since: Instant) {
+        let (frame, now) = (&mut self.frame, Instant::now());
+        (frame.index, frame.delta) = (index, FIXED_STEP);
+        if let Some(desktop) = &mut self.desktop {
+            (frame.size, frame.scale_factor) = (desktop.size, desktop.scale_factor());
+            frame.is_fullscreen = desktop.is_fullscreen();
+            match self.began {
+                Some(began) if now - waiting_since < LONGEST_VISIBLE_WAIT => frame.delta = (now - began).as_secs_f64(),
+                _ => desktop.title.restart_count(),
+            }
+        }
+        // Only an offscreen frame has requests left, and only its size can change.
+        for request in frame.requests.drain(..) {
+            if let Request::Size(size) = request {
+                frame.size = size;
+            }
+        }
+        if self.began.replace(now).is_some() {
+            frame.seconds += frame.delta;
+        }
+    }
+
+    /// Waits for the last frames, so that a fault in them is reported.
+    fn finish(&mut self) -> Result<()> {
+        match &mut self.desktop {
+            Some(desktop) => {
+                let outcome = desktop.presenter.finish();
+                desktop.unless_destroyed(outcome, &mut self.frame.input)
+            }
+            None if self.began.is_some() => self.frame.offscreen()?.finish(),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Window").field("settings", &self.settings).field("frame", &self.frame).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,133 @@
+//! The thread that owns winit's event loop.
+//!
+//! A process gets one event loop, once, and it cannot leave its thread. Keeping it here lets any thread open windows,
+//! any number of times. The loop runs only when it is asked to, so a window is never resized in mid-frame.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        OnceLock,
+        mpsc::{self, Receiver, Sender},
+    },
+    thread,
+    time::Duration,
+};
+
+use winit::{
+    application::ApplicationHandler,
+    error::OsError,
+    event::WindowEvent,
+    event_loop::{ActiveEventLoop, EventLoop},
+    platform::{
+        pump_events::{EventLoopExtPumpEvents, PumpStatus},
+        x11::EventLoopBuilderExtX11,
+    },
+    window::{Window, WindowAttributes, WindowId},
+};
+
+use crate::{Error, ErrorKind, Result};
+
+type Job = Box<dyn FnOnce(&mut Events) + Send>;
+
+/// Opens a window, whose events arrive during [`pump`].
+pub(super) fn open(attributes: WindowAttributes) -> Result<(Window, Receiver<WindowEvent>)> {
+    call(move |events| {
+        events.router.to_open = Some(attributes);
+        events.pump(Duration::ZERO)?;
+        let opened = events.router.opened.take().ok_or_else(connection_lost)?;
+        opened.map_err(|error| Error::new(ErrorKind::Window, format!("cannot open a window: {error}")))
+    })
+}
+
+/// Delivers the events of every window, after waiting at most `patience` for one.
+pub(super) fn pump(patience: Duration) -> Result<()> {
+    call(move |events| events.pump(patience))
+}
+
+/// Stops delivering to a window that has been dropped, and lets the window system hear that it has.
+pub(super) fn forget(window: WindowId) -> Result<()> {
+    call(move |events| {
+        events.router.listeners.remove(&window);
+        events.pump(Duration::ZERO)
+    })
+}
+
+fn call<R: Send + 'static>(job: impl FnOnce(&mut Events) -> Result<R> + Send + 'static) -> Result<R> {
+    static JOBS: OnceLock<Result<Sender<Job>>> = OnceLock::new();
+    let jobs = JOBS.get_or_init(start).as_ref().map_err(Error::duplicate)?;
+    let (reply, answer) = mpsc::sync_channel(1);
+    jobs.send(Box::new(move |events| drop(reply.send(job(events))))).map_err(|_| connection_lost())?;
+    answer.recv().map_err(|_| connection_lost())?
+}
+
+fn start() -> Result<Sender<Job>> {
+    let (jobs, inbox) = mpsc::channel::<Job>();
+    let (reply, started) = mpsc::sync_channel(1);
+    // The flag for X11 is also the one for Wayland.
+    let serve = move || match EventLoop::builder().with_any_thread(true).build() {
+        Ok(event_loop) => {
+            let _ = reply.send(Ok(()));
+            let mut events = Events { event_loop, router: Router::default(), is_lost: false };
+            // A loop that has lost its connection spins until it is dropped.
+            while !events.is_lost
+                && let Ok(job) = inbox.recv()
+            {
+                job(&mut events);
+            }
+        }
+        Err(error) => drop(reply.send(Err(error.to_string()))),
+    };
+    thread::Builder::new()
+        .name("vkcuda-events".into())
+        .spawn(serve)
+        .map_err(|error| Error::io("start a thread", error))?;
+    started.recv().map_err(|_| connection_lost())?.map(|()| jobs).map_err(|reason| {
+        // winit puts the place in its own source before the cause.
+        let cause = reason.strip_prefix("os error at ").and_then(|rest| rest.split_once(": "));
+        Error::new(ErrorKind::Window, format!("cannot open a window: {}", cause.map_or(&*reason, |(_, cause)| cause)))
+            .with_remedy("run under X11 or Wayland, or render offscreen")
+    })
+}
+
+fn connection_lost() -> Error {
+    Error::new(ErrorKind::Window, "the connection to the window system is lost")
+}
+
+struct Events {
+    event_loop: EventLoop<()>,
+    router: Router,
+    is_lost: bool,
+}
+
+impl Events {
+    fn pump(&mut self, patience: Duration) -> Result<()> {
+        self.is_lost = matches!(self.event_loop.pump_app_events(Some(patience), &mut self.router), PumpStatus::Exit(_));
+        if self.is_lost { Err(connection_lost()) } else { Ok(()) }
+    }
+}
+
+#[derive(Default)]
+struct Router {
+    listeners: HashMap<WindowId, Sender<WindowEvent>>,
+    to_open: Option<WindowAttributes>,
+    opened: Option<Result<(Window, Receiver<WindowEvent>), OsError>>,
+}
+
+impl ApplicationHandler for Router {
+    fn resumed(&mut self, _: &ActiveEventLoop) {}
+
+    fn window_event(&mut self, _: &ActiveEventLoop, window: WindowId, event: WindowEvent) {
+        if let Some(listener) = self.listeners.get(&window) {
+            let _ = listener.send(event);
+        }
+    }
+
+    fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
+        let Some(attributes) = self.to_open.take() else { return };
+        self.opened = Some(event_loop.create_window(attributes).map(|window| {
+            let (listener, events) = mpsc::channel();
+            self.listeners.insert(window.id(), listener);
+            (window, events)
+        }));
+    }
+}

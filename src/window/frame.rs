@@ -1,0 +1,257 @@
+//! One frame: its time and input, and the image that it shows.
+
+use std::fmt;
+
+use super::input::{Input, Key, Mouse};
+use crate::{
+    CudaImage, Error, Format, Gpu, Image, ImageDesc, PresentOptions, Presenter, Result, Ring, Scope, Stream,
+    present::check_presentable,
+};
+
+/// Enough for CUDA to draw one image while Vulkan presents another, with one to spare.
+pub(super) const RING_LENGTH: usize = 3;
+/// Window systems and drivers all allow this much.
+const LONGEST_SIDE: u32 = 16_384;
+
+/// What a frame has asked of its window.
+#[derive(Clone, Copy)]
+pub(super) enum Request {
+    Fullscreen(bool),
+    Minimize,
+    Size([u32; 2]),
+}
+
+/// The frame that is being drawn.
+///
+/// When it ends, the window shows the image of the last [`compute`](Frame::compute) or [`show`](Frame::show). A frame
+/// that calls neither shows the same image as the one before.
+pub struct Frame {
+    pub(super) index: u64,
+    pub(super) seconds: f64,
+    pub(super) delta: f64,
+    pub(super) size: [u32; 2],
+    pub(super) scale_factor: f32,
+    pub(super) is_fullscreen: bool,
+    pub(super) input: Input,
+    pub(super) status: String,
+    pub(super) requests: Vec<Request>,
+    pub(super) exits: bool,
+    pub(super) options: PresentOptions,
+    /// Draws what [`Frame::read_pixels`] gives and, with no window, every frame.
+    offscreen: Option<Presenter>,
+    shown: Option<Image>,
+    ring: Option<Ring<Image>>,
+    format: Format,
+    stream: Stream,
+    gpu: Gpu,
+}
+
+impl Frame {
+    pub(super) fn new(gpu: Gpu, size: [u32; 2], format: Format, options: PresentOptions) -> Result<Self> {
+        check_size(size)?;
+        check_presentable(&ImageDesc::new_2d(format, size[0], size[1]))?;
+        Ok(Self {
+            index: 0,
+            seconds: 0.0,
+            delta: 0.0,
+            size,
+            scale_factor: 1.0,
+            is_fullscreen: false,
+            input: Input::default(),
+            status: String::new(),
+            requests: Vec::new(),
+            exits: false,
+            options,
+            offscreen: None,
+            shown: None,
+            ring: None,
+            format,
+            stream: gpu.stream()?,
+            gpu,
+        })
+    }
+
+    /// The frame's number, from 0.
+    pub fn index(&self) -> u64 {
+        self.index
+    }
+
+    /// The seconds since the first frame. They stand still while the window is hidden.
+    pub fn seconds(&self) -> f32 {
+        self.seconds as f32
+    }
+
+    /// The seconds since the frame before. It is 1/60 in the first frame, and in every frame offscreen.
+    pub fn delta(&self) -> f32 {
+        self.delta as f32
+    }
+
+    /// The window's inner size in pixels, which is never empty.
+    pub fn size(&self) -> [u32; 2] {
+        self.size
+    }
+
+    /// The pixels in one logical point of the desktop.
+    pub fn scale_factor(&self) -> f32 {
+        self.scale_factor
+    }
+
+    /// The format of the images that [`Frame::compute`] draws in.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The GPU that draws.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    /// The stream that [`Frame::compute`] uses, for work that needs no target.
+    pub fn stream(&mut self) -> &mut Stream {
+        &mut self.stream
+    }
+
+    /// Runs kernels on a target of the frame's size and format, and shows it.
+    ///
+    /// Targets are used in turn, so one starts with an old picture: write every pixel.
+    pub fn compute<R>(&mut self, draw: impl FnOnce(&Scope, &CudaImage<'_>) -> Result<R>) -> Result<R> {
+        self.draw_next(|cuda, ring| draw(cuda, &cuda.image(ring.current())?))
+    }
+
+    /// As [`Frame::compute`], with the target of the call before as a third argument, for feedback.
+    ///
+    /// That image is zero at first, after a resize and after [`Frame::forget_previous`].
+    pub fn compute_with_previous<R>(
+        &mut self,
+        draw: impl FnOnce(&Scope, &CudaImage<'_>, &CudaImage<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.draw_next(|cuda, ring| draw(cuda, &cuda.image(ring.current())?, &cuda.image(ring.previous())?))
+    }
+
+    /// Makes the next previous image zero, to restart a feedback effect.
+    pub fn forget_previous(&mut self) {
+        self.ring = None;
+    }
+
+    fn draw_next<R>(&mut self, draw: impl FnOnce(&Scope, &Ring<Image>) -> Result<R>) -> Result<R> {
+        let desc = ImageDesc::new_2d(self.format, self.size[0], self.size[1]);
+        // The old images go first, so that their memory can serve the new ones.
+        let ring = match self.ring.take().filter(|ring| ring.current().size() == self.size) {
+            Some(ring) => ring,
+            None => Ring::new(RING_LENGTH, || self.gpu.image(&desc))?,
+        };
+        let ring = self.ring.insert(ring);
+        ring.advance();
+        let result = self.stream.scope(|cuda| draw(cuda, ring))?;
+        self.shown = Some(ring.current().alias());
+        Ok(result)
+    }
+
+    /// Shows your own image, scaled to the window. It is read when the frame ends, when no queue may hold it.
+    ///
+    /// It must be one that [`Presenter::present`] takes.
+    pub fn show(&mut self, image: &Image) -> Result<()> {
+        check_presentable(image.desc())?;
+        self.shown = Some(image.alias());
+        Ok(())
+    }
+
+    /// Waits for the picture that this frame shows so far, and gives it at [`Frame::size`], in tight rows of RGBA bytes.
+    pub fn read_pixels(&mut self) -> Result<Vec<u8>> {
+        self.present_offscreen()?.read_pixels()
+    }
+
+    /// The image to show, which is black until there is one.
+    pub(super) fn picture(&mut self) -> Result<Image> {
+        let shown = match &self.shown {
+            Some(shown) => shown,
+            None => self.shown.insert(self.gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 1, 1))?),
+        };
+        Ok(shown.alias())
+    }
+
+    pub(super) fn present_offscreen(&mut self) -> Result<&mut Presenter> {
+        let picture = self.picture()?;
+        let presenter = self.offscreen()?;
+        presenter.present(&picture)?;
+        Ok(presenter)
+    }
+
+    pub(super) fn offscreen(&mut self) -> Result<&mut Presenter> {
+        let presenter = match self.offscreen.take() {
+            Some(presenter) => presenter,
+            None => {
+                // With more, a program would run far ahead of its frames, and be slow to stop.
+                let frames = self.options.frames_in_flight.unwrap_or(RING_LENGTH as u32);
+                Presenter::offscreen_with_options(&self.gpu, self.size, &self.options.with_frames_in_flight(frames))?
+            }
+        };
+        let presenter = self.offscreen.insert(presenter);
+        presenter.resize(self.size)?;
+        Ok(presenter)
+    }
+
+    /// The mouse.
+    pub fn mouse(&self) -> Mouse {
+        self.input.mouse
+    }
+
+    /// The keys that have gone down since the frame before, in order. A key that is held does not repeat.
+    pub fn presses(&self) -> &[Key] {
+        &self.input.presses
+    }
+
+    /// Whether a key has gone down since the frame before.
+    pub fn pressed(&self, key: Key) -> bool {
+        self.presses().contains(&key)
+    }
+
+    /// Whether a key is down. A tap between two frames counts as down for one.
+    pub fn held(&self, key: Key) -> bool {
+        self.input.holds(key)
+    }
+
+    /// Puts a text in the title, until the next call. The title shows its first 200 characters, on one line.
+    pub fn set_status(&mut self, status: impl Into<String>) {
+        self.status = status.into();
+    }
+
+    /// Whether the window fills its screen.
+    pub fn is_fullscreen(&self) -> bool {
+        self.is_fullscreen
+    }
+
+    /// Asks the desktop to let the window fill its screen, or to stop.
+    pub fn set_fullscreen(&mut self, fullscreen: bool) {
+        self.requests.push(Request::Fullscreen(fullscreen));
+    }
+
+    /// Asks the desktop to hide the window. No frame is drawn until the user brings it back.
+    pub fn minimize(&mut self) {
+        self.requests.push(Request::Minimize);
+    }
+
+    /// Asks for another size, of 1 to 16,384 pixels a side. A desktop may refuse, or take a few frames.
+    pub fn request_size(&mut self, size: [u32; 2]) -> Result<()> {
+        check_size(size).map(|()| self.requests.push(Request::Size(size)))
+    }
+
+    /// Makes this frame the last. It is still shown.
+    pub fn exit(&mut self) {
+        self.exits = true;
+    }
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Frame").field("index", &self.index).field("seconds", &self.seconds).field("size", &self.size))
+            .finish_non_exhaustive()
+    }
+}
+
+pub(super) fn check_size([width, height]: [u32; 2]) -> Result<()> {
+    if [width, height].iter().all(|side| (1..=LONGEST_SIDE).contains(side)) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("a frame cannot be {width}x{height}: the limit is 1 to {LONGEST_SIDE} pixels a side")))
+}

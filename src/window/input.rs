@@ -1,0 +1,208 @@
+//! The mouse and the keyboard, gathered between frames.
+
+use winit::{
+    event::{KeyEvent, MouseButton, MouseScrollDelta, WindowEvent},
+    keyboard::{self, NamedKey, PhysicalKey},
+    platform::modifier_supplement::KeyEventExtModifierSupplement,
+};
+
+/// How far a touchpad scrolls for what counts as one line of a wheel.
+const PIXELS_A_LINE: f64 = 40.0;
+
+/// A key, by what it means in the user's layout with no modifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Key {
+    /// A letter in lower case, a digit or a sign.
+    Char(char),
+    /// F1 to F12.
+    Function(u8),
+    /// The space bar.
+    Space,
+    /// Enter or Return.
+    Enter,
+    /// Escape.
+    Escape,
+    /// Tab.
+    Tab,
+    /// Backspace.
+    Backspace,
+    /// The left arrow.
+    Left,
+    /// The right arrow.
+    Right,
+    /// The up arrow.
+    Up,
+    /// The down arrow.
+    Down,
+    /// Either Shift.
+    Shift,
+    /// Either Control.
+    Control,
+    /// Alt.
+    Alt,
+}
+
+impl Key {
+    fn from_winit(key: &keyboard::Key) -> Option<Self> {
+        use NamedKey::*;
+        let named = match key {
+            keyboard::Key::Character(text) => return text.chars().flat_map(char::to_lowercase).next().map(Self::Char),
+            keyboard::Key::Named(named) => named,
+            _ => return None,
+        };
+        Some(match named {
+            Space => Self::Space,
+            Enter => Self::Enter,
+            Escape => Self::Escape,
+            Tab => Self::Tab,
+            Backspace => Self::Backspace,
+            ArrowLeft => Self::Left,
+            ArrowRight => Self::Right,
+            ArrowUp => Self::Up,
+            ArrowDown => Self::Down,
+            Shift => Self::Shift,
+            Control => Self::Control,
+            Alt => Self::Alt,
+            _ => Self::Function(
+                (1..).zip([F1, F2, F3, F4, F5, F6, F7, F8, F9, F10, F11, F12]).find(|f| f.1 == *named)?.0,
+            ),
+        })
+    }
+}
+
+/// A mouse button.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Button {
+    /// The main button.
+    Left = 0,
+    /// The secondary button.
+    Right = 1,
+    /// The wheel, pressed.
+    Middle = 2,
+}
+
+impl Button {
+    fn bit(self) -> u32 {
+        1 << self as u32
+    }
+}
+
+/// The mouse at the start of a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Mouse {
+    position: [f32; 2],
+    motion: [f32; 2],
+    is_inside: bool,
+    held: u32,
+    pressed: u32,
+    wheel: f32,
+    wheel_total: f32,
+}
+
+impl Mouse {
+    /// Pixels from the top left corner of the frame; 0, 0 until the mouse first moves. A drag can leave the frame.
+    pub fn position(&self) -> [f32; 2] {
+        self.position
+    }
+
+    /// The pixels moved since the frame before. Entering the window is no movement.
+    pub fn motion(&self) -> [f32; 2] {
+        self.motion
+    }
+
+    /// Whether a button is down. A click between two frames counts as down for one.
+    pub fn held(&self, button: Button) -> bool {
+        self.buttons() & button.bit() != 0
+    }
+
+    /// Whether a button has gone down since the frame before.
+    pub fn pressed(&self, button: Button) -> bool {
+        self.pressed & button.bit() != 0
+    }
+
+    /// The buttons that are [held](Mouse::held), for a kernel: bit 0 for left, 1 for right, 2 for middle.
+    pub fn buttons(&self) -> u32 {
+        self.held | self.pressed
+    }
+
+    /// The lines scrolled since the frame before. Away from the user is positive.
+    pub fn wheel(&self) -> f32 {
+        self.wheel
+    }
+
+    /// The lines scrolled since the first frame.
+    pub fn wheel_total(&self) -> f32 {
+        self.wheel_total
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Input {
+    pub mouse: Mouse,
+    /// Since the frame before, in order and without repeats.
+    pub presses: Vec<Key>,
+    held: Vec<(PhysicalKey, Key)>,
+}
+
+impl Input {
+    pub fn holds(&self, key: Key) -> bool {
+        self.presses.contains(&key) || self.held.iter().any(|&(_, held)| held == key)
+    }
+
+    /// Forgets what a frame has seen.
+    pub fn end_frame(&mut self) {
+        self.presses.clear();
+        self.mouse = Mouse { motion: [0.0; 2], pressed: 0, wheel: 0.0, ..self.mouse };
+    }
+
+    pub fn take(&mut self, event: &WindowEvent) {
+        let mouse = &mut self.mouse;
+        match event {
+            WindowEvent::CursorMoved { position, .. } => {
+                let position = [position.x as f32, position.y as f32];
+                if mouse.is_inside {
+                    mouse.motion = [0, 1].map(|axis| mouse.motion[axis] + position[axis] - mouse.position[axis]);
+                }
+                (mouse.position, mouse.is_inside) = (position, true);
+            }
+            WindowEvent::CursorLeft { .. } => mouse.is_inside = false,
+            WindowEvent::MouseInput { state, button, .. } => {
+                let bit = match button {
+                    MouseButton::Left => Button::Left.bit(),
+                    MouseButton::Right => Button::Right.bit(),
+                    MouseButton::Middle => Button::Middle.bit(),
+                    _ => return,
+                };
+                match state.is_pressed() {
+                    true => (mouse.held, mouse.pressed) = (mouse.held | bit, mouse.pressed | bit),
+                    false => mouse.held &= !bit,
+                }
+            }
+            WindowEvent::MouseWheel { delta, .. } => {
+                let lines = match delta {
+                    MouseScrollDelta::LineDelta(_, lines) => *lines,
+                    MouseScrollDelta::PixelDelta(pixels) => (pixels.y / PIXELS_A_LINE) as f32,
+                };
+                mouse.wheel += lines;
+                mouse.wheel_total += lines;
+            }
+            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !event.repeat => self.take_key(event),
+            // The releases go to another window.
+            WindowEvent::Focused(false) => {
+                mouse.held = 0;
+                self.held.clear();
+            }
+            _ => {}
+        }
+    }
+
+    fn take_key(&mut self, event: &KeyEvent) {
+        self.held.retain(|&(physical, _)| physical != event.physical_key);
+        if let Some(key) = Key::from_winit(&event.key_without_modifiers()).filter(|_| event.state.is_pressed()) {
+            self.held.push((event.physical_key, key));
+            self.presses.push(key);
+        }
+    }
+}

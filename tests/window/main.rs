@@ -1,0 +1,14 @@
+//! The presenter and the window: offscreen, on X11 (Xvfb) and on Wayland (headless Weston).
+#![cfg(feature = "window")]
+
+mod borrowed;
+#[path = "../common/mod.rs"]
+mod common;
+mod desktop;
+mod frames;
+mod isolation;
+mod offscreen;
+mod pattern;
+mod routes;
+mod wayland;
+mod x11;
