@@ -6,9 +6,11 @@ extern "C" __global__ void plasma(cudaSurfaceObject_t target, unsigned width, un
     if (x >= width || y >= height) return;
 
     float u = (2.0f * x - width) * 1.5f / height, v = (2.0f * y - height) * 1.5f / height;
-    for (int wave = 1; wave <= 5; wave++) {
-        u += 0.6f / wave * __sinf(1.3f * wave * v + 0.5f * time + wave);
-        v += 0.6f / wave * __cosf(1.1f * wave * u + 0.4f * time + 2.0f * wave);
+    for (int wave = 1; wave <= 4; wave++) {
+        const float across = __sinf(1.3f * wave * v + 0.5f * time + wave);
+        const float down = __cosf(1.1f * wave * u + 0.4f * time + 2.0f * wave);
+        u += 0.7f / wave * across;
+        v += 0.7f / wave * down;
     }
 
     const float hue = 0.7f * u + 0.4f * v + 0.2f * time;

@@ -1,6 +1,7 @@
 //! Shows images in a window, or draws them to an offscreen target by the same pass.
 
 mod direct;
+mod fence;
 mod options;
 mod painter;
 mod pass;

@@ -81,7 +81,10 @@ impl StandIn {
 
     /// Presents tight rows of pixels, in the swapchain's order of channels. Gives whether they are shown.
     pub fn show(&mut self, pixels: &[u8], size: [u32; 2]) -> Result<bool> {
-        self.finish_upload()?;
+        if self.uploading {
+            self.swapchain.drain()?;
+            self.uploading = false;
+        }
         self.swapchain.resize(size);
         let Some(acquired) = self.swapchain.acquire(|| Ok(()))? else { return Ok(false) };
         let Screen { device, queue, .. } = &self.swapchain.screen;
@@ -105,23 +108,15 @@ impl StandIn {
             Ok(())
         })?;
         let batch = Batch { waits: &Waits::default(), commands, signal: None, binary_signal: Some(acquired.drawn) };
-        // SAFETY: `finish_upload` comes before anything in the batch is used again or dropped.
+        // SAFETY: the queue is drained before anything in the batch is used again or dropped.
         unsafe { queue.submit(&device.raw, &batch) }?;
         self.uploading = true;
         self.swapchain.present(|| Ok(()))
     }
 
-    fn finish_upload(&mut self) -> Result<()> {
-        if self.uploading {
-            self.swapchain.drain()?;
-            self.uploading = false;
-        }
-        Ok(())
-    }
-
     /// Drops the device once it has finished. It is leaked if it does not, because freeing what it uses is worse.
     pub fn close(mut self) {
-        if let Err(error) = self.finish_upload().or_else(|_| self.finish_upload())
+        if let Err(error) = self.swapchain.drain().or_else(|_| self.swapchain.drain())
             && error.kind() != ErrorKind::VulkanLost
         {
             tracing::warn!("leaking the relay's device, which is still at work: {error}");

@@ -1,15 +1,18 @@
 //! A swapchain that follows its window. The direct route and the relay both present through it.
 #![allow(unsafe_code)]
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use ash::{khr, vk};
 
-use super::screen::Screen;
+use super::{
+    fence::{Fence, within},
+    screen::Screen,
+};
 use crate::{
     Error, ErrorKind, Result,
     error::Call,
-    vulkan::{Device, Owned},
+    vulkan::{Owned, serialised},
 };
 
 /// How long a frame waits for the window system before it is skipped. A hidden window may never give an image back.
@@ -112,7 +115,8 @@ impl Swapchain {
         let (drawn, chains, indices) = ([chain.slots[index as usize].drawn.raw], [chain.raw], [index]);
         let info = vk::PresentInfoKHR::default().wait_semaphores(&drawn).swapchains(&chains).image_indices(&indices);
         // SAFETY: the queue is locked and supports the surface, and the image is acquired, drawn and in its layout.
-        match self.screen.queue.with(|queue| unsafe { chain.functions.queue_present(queue, &info) })? {
+        let present = |queue| serialised(|| unsafe { chain.functions.queue_present(queue, &info) });
+        match self.screen.queue.with(present)? {
             Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => Ok(false),
             other => {
                 self.stale = other.call("vkQueuePresentKHR")? || was_stale;
@@ -132,7 +136,9 @@ impl Swapchain {
         wait(&mut self.drained)?;
         let fence = self.drained.prepare().call("vkResetFences")?;
         // SAFETY: the queue is locked, and the fence is reset and of its device.
-        queue.with(|queue| unsafe { device.raw.queue_submit(queue, &[], fence) })?.call("vkQueueSubmit")?;
+        queue
+            .with(|queue| serialised(|| unsafe { device.raw.queue_submit(queue, &[], fence) }))?
+            .call("vkQueueSubmit")?;
         self.drained.pending = true;
         wait(&mut self.drained)?;
         self.chain.as_mut().map_or(Ok(()), |chain| wait(&mut chain.available))
@@ -168,7 +174,7 @@ impl Chain {
         let available = Fence::new(device)?;
         let functions = khr::swapchain::Device::new(&device.instance.raw, &device.raw);
         // SAFETY: the extension is enabled, and the surface offers everything that is asked for.
-        let raw = unsafe { functions.create_swapchain(&info, None) }.call("vkCreateSwapchainKHR")?;
+        let raw = serialised(|| unsafe { functions.create_swapchain(&info, None) }).call("vkCreateSwapchainKHR")?;
         let mut chain = Self { raw, functions, slots: Vec::new(), size: [width, height], held: None, available };
         // SAFETY: the swapchain was just made.
         for image in unsafe { chain.functions.get_swapchain_images(raw) }.call("vkGetSwapchainImagesKHR")? {
@@ -186,10 +192,11 @@ impl Chain {
         if let Some(index) = self.held {
             return Ok((index, false));
         }
-        let (fence, timeout) = (self.available.prepare()?, PATIENCE.as_nanos() as u64);
+        let fence = self.available.prepare()?;
         // SAFETY: the fence is reset, the timeout is finite, and `&mut self` gives the swapchain to this thread.
-        let (index, suboptimal) =
-            unsafe { self.functions.acquire_next_image(self.raw, timeout, vk::Semaphore::null(), fence) }?;
+        let acquire =
+            |timeout| unsafe { self.functions.acquire_next_image(self.raw, timeout, Default::default(), fence) };
+        let (index, suboptimal) = within(PATIENCE, acquire)?;
         (self.held, self.available.pending) = (Some(index), true);
         Ok((index, suboptimal))
     }
@@ -199,7 +206,7 @@ impl Drop for Chain {
     fn drop(&mut self) {
         self.slots.iter_mut().for_each(|slot| slot.view = None);
         // SAFETY: no pending work uses its images, by the rule of `Swapchain`, and `available` keeps the device alive.
-        unsafe { self.functions.destroy_swapchain(self.raw, None) }
+        serialised(|| unsafe { self.functions.destroy_swapchain(self.raw, None) });
     }
 }
 
@@ -207,38 +214,4 @@ impl Drop for Chain {
 fn fit([width, height]: [u32; 2], offer: &vk::SurfaceCapabilitiesKHR) -> [u32; 2] {
     let (least, most) = (offer.min_image_extent, offer.max_image_extent);
     [width.max(least.width).min(most.width), height.max(least.height).min(most.height)]
-}
-
-struct Fence {
-    owned: Owned<vk::Fence>,
-    /// Whether a signal has been asked for and not yet seen.
-    pending: bool,
-}
-
-impl Fence {
-    fn new(device: &Arc<Device>) -> Result<Self> {
-        // SAFETY: a plain fence.
-        let owned = device.own("vkCreateFence", unsafe { device.raw.create_fence(&Default::default(), None) })?;
-        Ok(Self { owned, pending: false })
-    }
-
-    /// Resets a fence that is not pending.
-    fn prepare(&mut self) -> ash::prelude::VkResult<vk::Fence> {
-        // SAFETY: as documented above.
-        unsafe { self.owned.device.raw.reset_fences(&[self.owned.raw]) }.map(|()| self.owned.raw)
-    }
-
-    /// Whether no signal is pending after at most `timeout`.
-    fn wait(&mut self, timeout: Duration) -> Result<bool> {
-        if self.pending {
-            let timeout = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
-            // SAFETY: a live fence.
-            match unsafe { self.owned.device.raw.wait_for_fences(&[self.owned.raw], true, timeout) } {
-                Err(vk::Result::TIMEOUT) => return Ok(false),
-                other => other.call("vkWaitForFences")?,
-            }
-            self.pending = false;
-        }
-        Ok(true)
-    }
 }

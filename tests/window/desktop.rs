@@ -11,12 +11,13 @@ use std::{
 
 use anyhow::Result;
 use vkcuda::{
-    Backend, Gpu, PresentOptions, Route,
+    Backend, ErrorKind, Gpu, Grid, PresentOptions, Route,
     window::{Button, Key, Window, WindowBuilder},
 };
 
 use crate::{
     common::open,
+    heap,
     isolation::{Server, eventually, isolated},
     pattern::{Pattern, expected},
     x11::Observer,
@@ -55,10 +56,10 @@ impl Demo {
     }
 
     pub fn await_standstill(&self) {
-        eventually("frames stopped", || {
-            let before = self.frames();
+        eventually("frames stopped, with memory flat", || {
+            let before = (self.frames(), heap::live_bytes());
             thread::sleep(Duration::from_millis(400));
-            (self.frames() == before).then_some(())
+            (self.frames() == before.0 && heap::live_bytes() <= before.1).then_some(())
         });
         assert!(!self.thread.is_finished());
     }
@@ -180,4 +181,29 @@ fn real_mouse_and_key_events_reach_the_frame() {
         assert_eq!((mouse.buttons(), holds_left), (0, false));
         Ok(())
     });
+}
+
+fn kernel_fault(backend: Backend, route: Option<Route>) -> Result<()> {
+    let gpu = open(backend);
+    let trap = gpu.compile(r#"extern "C" __global__ void trap(int now) { if (now) __trap(); }"#)?.function("trap")?;
+    let outcome = builder(&gpu, "fault", route).build()?.run(|frame| {
+        let now = i32::from(frame.index() == 5);
+        // SAFETY: the kernel takes one integer and touches no memory.
+        frame.compute(|cuda, _| unsafe { cuda.launch(&trap, Grid::cover(1, 1), (now,)) })
+    });
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::ComputeLost);
+    Ok(())
+}
+
+#[test]
+fn a_kernel_fault_ends_the_loop_with_its_error() {
+    isolated(Server::X11, || {
+        [Route::Direct, Route::Relay].into_iter().try_for_each(|route| kernel_fault(Backend::Cpu, Some(route)))
+    });
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_cuda_kernel_fault_ends_the_loop_with_its_error() {
+    isolated(Server::X11, || kernel_fault(Backend::Cuda, None));
 }

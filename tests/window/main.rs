@@ -6,6 +6,7 @@ mod borrowed;
 mod common;
 mod desktop;
 mod frames;
+mod heap;
 mod isolation;
 mod offscreen;
 mod pattern;

@@ -5,6 +5,7 @@ use vkcuda::{Backend, ErrorKind, Filter, Format, Gpu, ImageDesc, PresentOptions,
 
 use crate::{
     common::open,
+    heap,
     isolation::{Server, isolated},
     pattern::{assert_same, expected, in_every_format, upload},
 };
@@ -84,6 +85,23 @@ fn bad_input_is_refused_by_name() {
         }
         presenter.present(&gpu.image(&plain)?)?;
         assert_eq!(presenter.read_pixels()?, [0; 64]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_warm_present_allocates_nothing() {
+    isolated(Server::None, || {
+        let gpu = open(Backend::Cpu);
+        let image = gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 8, 8))?;
+        let mut presenter =
+            Presenter::offscreen_with_options(&gpu, [8, 8], &PresentOptions::new().with_frames_in_flight(1))?;
+        let mut count = move || {
+            let before = heap::allocations();
+            (0..100).try_for_each(|_| presenter.present(&image).map(drop)).map(|()| heap::allocations() - before)
+        };
+        assert!(count()? > 0);
+        assert_eq!(std::thread::spawn(count).join().unwrap()?, 0);
         Ok(())
     });
 }
