@@ -1,0 +1,32 @@
+//! The standard streams. Unlike `println!`, nothing here panics when one is closed.
+
+use std::{
+    fmt::Display,
+    io::{self, ErrorKind, Write},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+
+/// Prints a result. A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+/// Tells the user something that is not the result.
+pub fn note(text: impl Display) {
+    // There is nowhere else to say that this failed.
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+pub fn report(error: &anyhow::Error) {
+    note(format_args!("error: {error:#}"));
+}
+
+pub fn fail(error: anyhow::Error) -> ExitCode {
+    report(&error);
+    ExitCode::FAILURE
+}

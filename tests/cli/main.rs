@@ -1,0 +1,1 @@
+//! Drives the `vkcuda` program as a user does.
