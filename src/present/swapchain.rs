@@ -146,7 +146,7 @@ impl Swapchain {
 }
 
 impl Chain {
-    /// Gives `None` while the window has no area. No pending work uses `old`.
+    /// Gives `None` while the window has no area or is changing. No pending work uses `old`.
     fn new(screen: &Screen, window_size: [u32; 2], old: Option<Self>) -> Result<Option<Self>> {
         let Screen { surface, device, format, .. } = screen;
         let offer = surface.capabilities()?;
@@ -174,7 +174,11 @@ impl Chain {
         let available = Fence::new(device)?;
         let functions = khr::swapchain::Device::new(&device.instance.raw, &device.raw);
         // SAFETY: the extension is enabled, and the surface offers everything that is asked for.
-        let raw = serialised(|| unsafe { functions.create_swapchain(&info, None) }).call("vkCreateSwapchainKHR")?;
+        let raw = match serialised(|| unsafe { functions.create_swapchain(&info, None) }) {
+            // The window has changed since the query.
+            Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => return Ok(None),
+            other => other.call("vkCreateSwapchainKHR")?,
+        };
         let mut chain = Self { raw, functions, slots: Vec::new(), size: [width, height], held: None, available };
         // SAFETY: the swapchain was just made.
         for image in unsafe { chain.functions.get_swapchain_images(raw) }.call("vkGetSwapchainImagesKHR")? {
