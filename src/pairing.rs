@@ -21,6 +21,9 @@ impl fmt::Display for Uuid {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Identity {
     Uuid(Uuid),
+    /// The domain, bus and device numbers. HIP's UUID is not Vulkan's.
+    #[cfg(feature = "hip")]
+    Pci([u32; 3]),
     Lavapipe,
 }
 
@@ -46,6 +49,8 @@ impl Candidate {
     pub fn is(&self, vulkan: &VulkanCandidate) -> bool {
         match self.identity {
             Identity::Uuid(uuid) => uuid == vulkan.uuid,
+            #[cfg(feature = "hip")]
+            Identity::Pci(address) => vulkan.pci == Some(address),
             Identity::Lavapipe => vulkan.is_lavapipe,
         }
     }
@@ -55,6 +60,8 @@ impl fmt::Display for Candidate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.identity {
             Identity::Uuid(uuid) => write!(f, "{}: {} ({uuid})", self.ordinal, self.name),
+            #[cfg(feature = "hip")]
+            Identity::Pci(address) => write!(f, "{}: {} ({})", self.ordinal, self.name, pci_address(address)),
             Identity::Lavapipe => write!(f, "{}: {}", self.ordinal, self.name),
         }
     }
@@ -62,8 +69,13 @@ impl fmt::Display for Candidate {
 
 impl fmt::Display for VulkanCandidate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.name, self.uuid)
+        let address = self.pci.map(|address| format!(", {}", pci_address(address))).unwrap_or_default();
+        write!(f, "{} ({}{address})", self.name, self.uuid)
     }
+}
+
+fn pci_address([domain, bus, device]: [u32; 3]) -> String {
+    format!("PCI {domain:04x}:{bus:02x}:{device:02x}")
 }
 
 /// Which device the user wants.
@@ -103,6 +115,8 @@ pub(crate) fn pair<'a>(
         Error::new(ErrorKind::NoDevice, message).with_remedy(match (choice, backend) {
             (Choice::Ordinal(_) | Choice::Uuid(_), _) => "choose a device that `vkcuda info` shows as paired",
             (_, Backend::Cpu) => "install lavapipe (Debian and Ubuntu: mesa-vulkan-drivers)",
+            #[cfg(feature = "hip")]
+            (_, Backend::Hip) => "install RADV (Debian and Ubuntu: mesa-vulkan-drivers)",
             _ => "install the GPU's Vulkan driver; in an NVIDIA container, set NVIDIA_DRIVER_CAPABILITIES=all",
         })
     })
@@ -147,6 +161,17 @@ mod tests {
         assert_eq!(paired(Choice::Uuid([0xb; 16])), Some((1, 2)));
         assert_eq!(paired(Choice::Ordinal(2)), None);
         assert_eq!(paired(Choice::Uuid([1; 16])), None);
+    }
+
+    #[test]
+    #[cfg(feature = "hip")]
+    fn hip_devices_pair_by_pci_address() {
+        let mut vulkan = vulkan(&[("llvmpipe", 1), ("card", 2), ("card", 3)]);
+        (vulkan[1].pci, vulkan[2].pci) = (Some([0, 0xc3, 0]), Some([1, 0xc3, 0]));
+        let at = |address| [Candidate { ordinal: 0, name: "card".into(), identity: Identity::Pci(address) }];
+        assert_eq!(pair(Backend::Hip, &at([1, 0xc3, 0]), &vulkan, Choice::First).unwrap().1, 2);
+        let error = pair(Backend::Hip, &at([0, 4, 0]), &vulkan, Choice::First).map(|_| ()).unwrap_err();
+        assert!(["0000:04:00", "0001:c3:00"].iter().all(|part| error.message().contains(part)), "{error}");
     }
 
     #[test]

@@ -95,3 +95,8 @@ pub(super) fn shaders() -> Vec<PathBuf> {
     assert!(!files.is_empty());
     files
 }
+
+#[track_caller]
+pub(super) fn assert_says(error: &crate::Error, kind: crate::ErrorKind, parts: &[&str]) {
+    assert!(error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)), "{error:?}");
+}

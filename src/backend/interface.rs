@@ -193,3 +193,9 @@ pub(crate) trait Timestamp: Send {
     /// The moment on the host's clock, or `None` while it has not come. Never blocks.
     fn read(&self) -> Result<Option<Instant>>;
 }
+
+pub(crate) fn no_such_kernel(module: &str, name: &str, names: &[String]) -> crate::Error {
+    let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+    crate::Error::invalid(format!("{module} has no kernel named {name:?}; it has: {names}"))
+        .with_remedy("declare the kernel extern \"C\" __global__")
+}

@@ -107,3 +107,11 @@ macro_rules! function_table {
     };
 }
 pub(crate) use function_table;
+
+/// Calls a function of a table, and names it in the error.
+macro_rules! call {
+    ($table:ident.$function:ident($($argument:expr),*)) => {
+        $table.check(stringify!($function), ($table.$function)($($argument),*))
+    };
+}
+pub(crate) use call;

@@ -5,6 +5,8 @@ mod abi_check;
 mod cpu;
 pub(crate) mod cuda;
 mod descriptor;
+#[cfg(feature = "hip")]
+mod hip;
 mod host;
 mod interface;
 pub(crate) mod library;
@@ -25,11 +27,19 @@ pub enum Backend {
     Cuda,
     /// The host's cores, beside the lavapipe Vulkan driver. It needs a C++ compiler at run time.
     Cpu,
+    /// An AMD GPU, through ROCm 6.2 or later. Experimental: it has never run on one.
+    #[cfg(feature = "hip")]
+    Hip,
 }
 
 impl Backend {
     /// Every back end in this build, the preferred one first.
-    pub const ALL: &[Self] = &[Self::Cuda, Self::Cpu];
+    pub const ALL: &[Self] = &[
+        Self::Cuda,
+        #[cfg(feature = "hip")]
+        Self::Hip,
+        Self::Cpu,
+    ];
 
     /// Whether the back end maps optimally tiled images and imports semaphores. Where it does not, every image is
     /// linear and a host thread passes the signals on.
@@ -42,6 +52,8 @@ impl Backend {
         match self {
             Self::Cuda => cuda::candidates(),
             Self::Cpu => Ok(cpu::candidates()),
+            #[cfg(feature = "hip")]
+            Self::Hip => hip::candidates(),
         }
     }
 
@@ -50,6 +62,8 @@ impl Backend {
         match self {
             Self::Cuda => cuda::components(),
             Self::Cpu => cpu::components(),
+            #[cfg(feature = "hip")]
+            Self::Hip => hip::components(),
         }
     }
 
@@ -57,6 +71,8 @@ impl Backend {
         Ok(match self {
             Self::Cuda => Arc::new(cuda::CudaDevice::primary(candidate.ordinal)?),
             Self::Cpu => Arc::new(cpu::CpuDevice::open(vulkan)?),
+            #[cfg(feature = "hip")]
+            Self::Hip => Arc::new(hip::HipDevice::open(candidate.ordinal)?),
         })
     }
 
@@ -77,6 +93,8 @@ impl fmt::Display for Backend {
         f.pad(match self {
             Self::Cuda => "cuda",
             Self::Cpu => "cpu",
+            #[cfg(feature = "hip")]
+            Self::Hip => "hip",
         })
     }
 }

@@ -10,6 +10,9 @@ use crate::{DEVICE_HEADER, Error, ErrorKind, Result, Source};
 
 type Text = *const c_char;
 
+/// A name and the text under it.
+type File<'a> = (&'a str, &'a str);
+
 /// The functions that give the size of one of a program's outputs, and then its bytes.
 pub(crate) type Output =
     (unsafe extern "C" fn(u64, *mut usize) -> c_int, unsafe extern "C" fn(u64, *mut c_char) -> c_int);
@@ -29,14 +32,14 @@ struct Program<'a> {
 }
 
 impl Compiler {
-    /// Compiles `source` with its folders and macros. It can include `<vkcuda.cuh>` and `headers`, by name.
-    pub fn build(&self, source: &Source, headers: &[(&str, &str)], options: &[&str]) -> Result<Vec<u8>> {
+    /// Compiles `main` with the folders and macros of `source`. It can include `<vkcuda.cuh>` and `headers`.
+    pub fn build(&self, source: &Source, main: File<'_>, headers: &[File<'_>], options: &[&str]) -> Result<Vec<u8>> {
         let headers = || [("vkcuda.cuh", DEVICE_HEADER)].into_iter().chain(headers.iter().copied());
         let folders = source.include_dirs.iter().map(|folder| [b"-I", folder.as_os_str().as_bytes()].concat());
         let macros = source.defines.iter().map(|(name, value)| format!("-D{name}={value}").into_bytes());
         let options = Texts::new(options.iter().map(|&option| option.into()).chain(folders).chain(macros))?;
         let (names, texts) = (Texts::new(headers().map(|pair| pair.0))?, Texts::new(headers().map(|pair| pair.1))?);
-        let main = Texts::new([&*source.text, &*source.name].into_iter())?;
+        let main = Texts::new([main.1, main.0].into_iter())?;
 
         let mut raw = 0;
         // SAFETY: every string ends in a NUL, and there are as many names as texts.

@@ -8,11 +8,14 @@ use std::{
 
 use super::{
     context::{Context, Free, Object},
-    status::call,
     stream,
     sys::*,
 };
-use crate::{Result, backend::Timestamp, sync::lock};
+use crate::{
+    Result,
+    backend::{Timestamp, library::call},
+    sync::lock,
+};
 
 /// CUDA gives a distance as `f32` milliseconds, which is good to 0.06 us up to here. A later event becomes the anchor.
 const ANCHOR_REACH_MS: f32 = 1000.0;

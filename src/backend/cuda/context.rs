@@ -3,8 +3,8 @@
 
 use std::{ffi::c_int, marker::PhantomData, sync::Arc};
 
-use super::{libraries, status::call, sys::*};
-use crate::{Error, Result};
+use super::{libraries, sys::*};
+use crate::{Error, Result, backend::library::call};
 
 pub(super) struct Context {
     pub driver: &'static Driver,

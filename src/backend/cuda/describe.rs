@@ -1,4 +1,6 @@
 //! Says in CUDA's descriptors what our types say. Nothing here calls a driver.
+//!
+//! HIP's descriptors of memory, resources and textures have the same layouts, so its back end uses these too.
 
 use std::ffi::c_int;
 
@@ -14,7 +16,7 @@ use crate::{
     format::Packing,
 };
 
-pub(super) fn memory(fd: c_int, size: u64, dedicated: bool) -> Descriptor<cudaExternalMemoryHandleDesc> {
+pub(crate) fn memory(fd: c_int, size: u64, dedicated: bool) -> Descriptor<cudaExternalMemoryHandleDesc> {
     descriptor!(cudaExternalMemoryHandleDesc {
         type_: cudaExternalMemoryHandleType::cudaExternalMemoryHandleTypeOpaqueFd as c_int,
         handle.fd: fd,
@@ -79,7 +81,7 @@ pub(super) fn array(array: Raw) -> Descriptor<cudaResourceDesc> {
     descriptor!(cudaResourceDesc { resType: cudaResourceType::cudaResourceTypeArray as c_int, res.array.array: array })
 }
 
-pub(super) fn resource(source: TextureSource<'_>, format: Format) -> Result<Descriptor<cudaResourceDesc>> {
+pub(crate) fn resource(source: TextureSource<'_>, format: Format) -> Result<Descriptor<cudaResourceDesc>> {
     Ok(match source {
         TextureSource::Level { level: Level { place: Place::Array(raw), .. }, .. } => array(raw),
         TextureSource::Level { level: Level { place: Place::Pitched { address, row_pitch, .. }, extent }, .. } => {
@@ -112,7 +114,7 @@ pub(super) fn resource(source: TextureSource<'_>, format: Format) -> Result<Desc
     })
 }
 
-pub(super) fn texture(source: TextureSource<'_>, format: Format, sampler: &Sampler) -> Descriptor<cudaTextureDesc> {
+pub(crate) fn texture(source: TextureSource<'_>, format: Format, sampler: &Sampler) -> Descriptor<cudaTextureDesc> {
     let normalises = matches!(format.numeric(), Numeric::Unorm | Numeric::Snorm | Numeric::Srgb) && !format.is_packed();
     let read_mode = match normalises {
         true => cudaTextureReadMode::cudaReadModeNormalizedFloat,
@@ -130,7 +132,8 @@ pub(super) fn texture(source: TextureSource<'_>, format: Format, sampler: &Sampl
         base.sRGB: c_int::from(sampler.decodes_srgb(format)),
         base.borderColor: sampler.border_bits(format),
         base.normalizedCoords: c_int::from(sampler.normalized_coordinates),
-        base.maxAnisotropy: sampler.anisotropy,
+        // CUDA takes 0 for 1, and HIP takes nothing else.
+        base.maxAnisotropy: if sampler.anisotropy > 1 { sampler.anisotropy } else { 0 },
         base.mipmapFilterMode: mip_filter,
         base.maxMipmapLevelClamp: last_level as f32,
         // Otherwise a level of detail near a whole number reads only one level.

@@ -9,10 +9,10 @@ use std::{
     sync::OnceLock,
 };
 
-use super::{status::call, sys::*};
+use super::sys::*;
 use crate::{
     Error, Result,
-    backend::library::{Library, once},
+    backend::library::{Library, call, once},
     pairing::{Candidate, Identity, Uuid},
 };
 

@@ -9,12 +9,11 @@ use std::{
 use super::{
     context::{Context, Free, Object},
     describe,
-    status::call,
     sys::*,
 };
 use crate::{
     ImageDesc, Result,
-    backend::{ExportedMemory, Handle, Level, Place, descriptor::descriptor},
+    backend::{ExportedMemory, Handle, Level, Place, descriptor::descriptor, library::call},
 };
 
 fn import(context: &Arc<Context>, memory: ExportedMemory) -> Result<Object> {

@@ -4,14 +4,14 @@
 mod clock;
 mod code;
 mod context;
-mod describe;
+pub(super) mod describe;
 mod libraries;
 mod memory;
 mod module;
 mod nvrtc;
 mod status;
 mod stream;
-mod sys;
+pub(super) mod sys;
 #[cfg(test)]
 mod tests;
 
@@ -28,11 +28,11 @@ use self::{
     clock::Clock,
     context::{Context, Free, Object},
     module::CudaModule,
-    status::call,
     sys::*,
 };
 use super::{
     Device, ExportedMemory, Handle, Level, Limits, Module, Place, Stream, TextureSource, descriptor::descriptor,
+    library::call,
 };
 use crate::{
     Error, ErrorKind, Format, ImageDesc, Result, Sampler, Shape, Source, pairing::Candidate, vulkan::Semaphore,

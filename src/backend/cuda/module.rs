@@ -10,12 +10,12 @@ use std::{
 use super::{
     code::Code,
     context::{Context, Free, Object},
-    status::{call, is_sticky},
+    status::is_sticky,
     sys::*,
 };
 use crate::{
     Error, ErrorKind, Result,
-    backend::{Kernel, Module},
+    backend::{Kernel, Module, library::call, no_such_kernel},
 };
 
 const LOG_BYTES: usize = 16 << 10;
@@ -105,12 +105,7 @@ impl Module for CudaModule {
         // SAFETY: the module is alive, and it writes one handle.
         let find = |name: CString| unsafe { (driver.cuModuleGetFunction)(&mut raw, self.object.raw, name.as_ptr()) };
         match CString::new(name).ok().filter(|name| !name.is_empty()).map(find) {
-            None | Some(CUDA_ERROR_NOT_FOUND) => {
-                let names = self.kernel_names()?;
-                let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-                return Err(Error::invalid(format!("{} has no kernel named {name:?}; it has: {names}", self.name))
-                    .with_remedy("declare the kernel extern \"C\" __global__"));
-            }
+            None | Some(CUDA_ERROR_NOT_FOUND) => return Err(no_such_kernel(&self.name, name, &self.kernel_names()?)),
             Some(status) => driver.check("cuModuleGetFunction", status)?,
         }
         let attribute = |attribute| {

@@ -59,6 +59,6 @@ impl Nvrtc {
         // A function without __device__ compiles on the CPU back end, so it has to here.
         let mut options = vec![&*target, "-std=c++17", "-default-device"];
         options.extend(source.fast_math.then_some("--use_fast_math"));
-        compiler.build(source, &[], &options)
+        compiler.build(source, (&source.name, &source.text), &[], &options)
     }
 }

@@ -9,14 +9,6 @@ use std::{
 use super::{libraries, sys::*};
 use crate::{Error, ErrorKind, Result};
 
-/// Calls a function of a table, and names it in the error.
-macro_rules! call {
-    ($table:ident.$function:ident($($argument:expr),*)) => {
-        $table.check(stringify!($function), ($table.$function)($($argument),*))
-    };
-}
-pub(super) use call;
-
 impl Driver {
     pub(super) fn check(&self, call: &str, status: c_int) -> Result<()> {
         if status == CUDA_SUCCESS { Ok(()) } else { Err(error(call, status, &self.describe(status))) }

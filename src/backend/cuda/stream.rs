@@ -7,12 +7,11 @@ use super::{
     clock::Clock,
     context::{Context, Free, Object},
     describe,
-    status::call,
     sys::*,
 };
 use crate::{
     Error, Grid, Result,
-    backend::{BoxCopy, Handle, Kernel, SharedSemaphore, Stream, Timestamp, descriptor::descriptor},
+    backend::{BoxCopy, Handle, Kernel, SharedSemaphore, Stream, Timestamp, descriptor::descriptor, library::call},
 };
 
 /// A stream that does not synchronise with the null stream.

@@ -5,7 +5,7 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-pub(super) use cuda_runtime_sys::{
+pub(crate) use cuda_runtime_sys::{
     cudaArrayColorAttachment, cudaArrayCubemap, cudaArrayLayered, cudaArraySurfaceLoadStore, cudaChannelFormatKind,
     cudaExternalMemoryBufferDesc, cudaExternalMemoryHandleDesc, cudaExternalMemoryHandleType,
     cudaExternalMemoryMipmappedArrayDesc, cudaExternalSemaphoreHandleDesc, cudaExternalSemaphoreSignalParams,
@@ -18,7 +18,7 @@ use crate::backend::{
 };
 
 /// A pointer to a driver object, a device address, or a surface or texture object.
-pub(super) type Raw = u64;
+pub(crate) type Raw = u64;
 const _: () = assert!(size_of::<*const c_void>() == size_of::<Raw>(), "CUDA needs a 64-bit target");
 
 function_table! {
@@ -127,7 +127,7 @@ function_table! {
 
 /// The crate's struct, and the fields that it has gained since.
 #[repr(C)]
-pub(super) struct cudaTextureDesc {
+pub(crate) struct cudaTextureDesc {
     pub base: cuda_runtime_sys::cudaTextureDesc,
     pub disableTrilinearOptimization: c_int,
     pub seamlessCubemap: c_int,

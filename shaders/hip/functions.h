@@ -1,0 +1,113 @@
+// CUDA's functions that HIP lacks, or gives another meaning. The last file of the HIP back end's prelude.
+
+namespace vkcuda_hip {
+
+// Host memory that all of a device's modules share. It mirrors src/backend/hip/trap.rs.
+struct TrapReport {
+    unsigned trapped;
+    char reason[124];
+};
+
+}  // namespace vkcuda_hip
+
+extern "C" {
+// Set when the module is loaded.
+__device__ volatile vkcuda_hip::TrapReport* vkcuda_trap_report;
+__device__ unsigned vkcuda_trap_claimed;
+}
+
+// A real trap would make ROCm abort the process. This one leaves a report and ends the wavefront.
+__device__ inline void vkcuda_pitched::trap(const char* reason) {
+    volatile vkcuda_hip::TrapReport* report = vkcuda_trap_report;
+    report->trapped = 1;
+    if (atomicExch(&vkcuda_trap_claimed, 1u) == 0)
+        for (unsigned at = 0; at < sizeof report->reason && reason[at]; at++) report->reason[at] = reason[at];
+    __threadfence_system();
+    __builtin_amdgcn_endpgm();
+}
+
+using namespace vkcuda_pitched::functions;
+
+namespace vkcuda_hip {
+
+// HIP passes NaN through the first, and leaves the others undefined out of range.
+__device__ inline float saturate(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
+__device__ inline unsigned toUnsigned(float x) { return x >= 4294967296.0f ? ~0u : x > 0 ? unsigned(rintf(x)) : 0; }
+__device__ inline int toInt(float x) {
+    return x >= 2147483648.0f ? 0x7fffffff : x > -2147483648.0f ? int(rintf(x)) : x < 0 ? -0x7fffffff - 1 : 0;
+}
+
+template <class T> __device__ inline T loadConstant(const T* address) { return *address; }
+
+// The type of one element of a scalar or a vector.
+template <class T> __device__ auto elementOf(T vector, int) -> decltype(vector.x);
+template <class T> __device__ T elementOf(T scalar, long);
+
+// HIP returns four 32-bit words whatever the format, and does not convert them.
+template <class T> __device__ inline T resultAs(float4 texel) {
+    using Element = decltype(elementOf(T{}, 0));
+    static_assert(sizeof(Element) <= 4 && sizeof(T) != 3 * sizeof(Element),
+                  "a texture returns 1, 2 or 4 elements of at most 32 bits");
+    const float words[] = {texel.x, texel.y, texel.z, texel.w};
+    T result;
+    for (unsigned at = 0; at < sizeof(T) / sizeof(Element); at++)
+        __builtin_memcpy((char*)&result + at * sizeof(Element), &words[at], sizeof(Element));
+    return result;
+}
+
+__device__ inline float4 otherShape() { vkcuda_pitched::trap("a texture read of a shape that HIP does not share"); }
+
+#if __HIP_NO_IMAGE_SUPPORT
+// No texture can be created on such a device, but a file that has other kernels too must still compile.
+__device__ inline float4 fetch(cudaTextureObject_t, int) { vkcuda_pitched::trap("this GPU has no texture units"); }
+__device__ inline float4 sample(cudaTextureObject_t texture, float, float) { return fetch(texture, 0); }
+#else
+__device__ inline hipTextureObject_t textureOf(cudaTextureObject_t texture) {
+    if (!texture) vkcuda_pitched::trap("a read of a null texture");
+    return (hipTextureObject_t)texture;
+}
+__device__ inline float4 fetch(cudaTextureObject_t texture, int x) { return tex1Dfetch<float4>(textureOf(texture), x); }
+__device__ inline float4 sample(cudaTextureObject_t texture, float x, float y) {
+    return tex2D<float4>(textureOf(texture), x, y);
+}
+#endif
+
+}  // namespace vkcuda_hip
+
+#define VKCUDA_TEXTURE(name, texel, ...)                                                                 \
+    template <class T> __device__ inline T name(cudaTextureObject_t texture, __VA_ARGS__) {              \
+        return vkcuda_hip::resultAs<T>(vkcuda_hip::texel);                                               \
+    }                                                                                                    \
+    template <class T> __device__ inline void name(T* result, cudaTextureObject_t texture, __VA_ARGS__) { \
+        *result = vkcuda_hip::resultAs<T>(vkcuda_hip::texel);                                            \
+    }
+
+// A texture has one level, so the Lod and Grad forms read what the plain one does. On gfx90a HIP's own do nothing.
+#define VKCUDA_SHAPE(S, texel, Gradient, ...)                    \
+    VKCUDA_TEXTURE(tex##S, texel, __VA_ARGS__)                   \
+    VKCUDA_TEXTURE(tex##S##Lod, texel, __VA_ARGS__, float)       \
+    VKCUDA_TEXTURE(tex##S##Grad, texel, __VA_ARGS__, Gradient, Gradient)
+
+VKCUDA_TEXTURE(tex1Dfetch, fetch(texture, x), int x)
+VKCUDA_SHAPE(2D, sample(texture, x, y), vkcuda_float2, float x, float y)
+VKCUDA_SHAPE(1D, otherShape(), float, float)
+VKCUDA_SHAPE(3D, otherShape(), vkcuda_float4, float, float, float)
+VKCUDA_SHAPE(1DLayered, otherShape(), float, float, int)
+VKCUDA_SHAPE(2DLayered, otherShape(), vkcuda_float2, float, float, int)
+VKCUDA_SHAPE(Cubemap, otherShape(), vkcuda_float4, float, float, float)
+VKCUDA_SHAPE(CubemapLayered, otherShape(), vkcuda_float4, float, float, float, int)
+#undef VKCUDA_SHAPE
+#undef VKCUDA_TEXTURE
+
+template <class T> __device__ T tex2Dgather(cudaTextureObject_t, float, float, int = 0) {
+    static_assert(sizeof(T) == 0, "the HIP back end has no tex2Dgather, which needs an array");
+}
+
+#define __saturatef vkcuda_hip::saturate
+#define __float2uint_rn vkcuda_hip::toUnsigned
+#define __float2int_rn vkcuda_hip::toInt
+#define __ldg vkcuda_hip::loadConstant
+#define __trap() vkcuda_pitched::trap("__trap()")
+
+// As on the other back ends, a function needs no __device__.
+#pragma clang force_cuda_host_device begin
