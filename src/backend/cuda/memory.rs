@@ -2,13 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::{
-    os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd},
+    os::fd::{AsRawFd, FromRawFd, OwnedFd},
     sync::Arc,
 };
 
 use super::{
     context::{Context, Free, Object},
     describe,
+    fd::hand_over,
     sys::*,
 };
 use crate::{
@@ -17,13 +18,12 @@ use crate::{
 };
 
 fn import(context: &Arc<Context>, memory: ExportedMemory) -> Result<Object> {
-    let (runtime, desc) = (context.runtime, describe::memory(memory.fd.as_raw_fd(), memory.size, memory.dedicated));
-    let free = Free::Runtime(runtime.cudaDestroyExternalMemory);
-    // SAFETY: the descriptor is open, and belongs to an allocation of this size.
-    let imported = unsafe { context.own(free, |raw| call!(runtime.cudaImportExternalMemory(raw, &desc))) }?;
-    // CUDA takes the descriptor only when it succeeds.
-    let _ = memory.fd.into_raw_fd();
-    Ok(imported)
+    let (runtime, free) = (context.runtime, Free::Runtime(context.runtime.cudaDestroyExternalMemory));
+    hand_over(memory.fd, |fd| {
+        let desc = describe::memory(fd, memory.size, memory.dedicated);
+        // SAFETY: the descriptor is open, and belongs to an allocation of this size.
+        unsafe { context.own(free, |raw| call!(runtime.cudaImportExternalMemory(raw, &desc))) }
+    })
 }
 
 pub(super) fn map_bytes(context: &Arc<Context>, memory: ExportedMemory, offset: u64, size: u64) -> Result<Handle> {

@@ -5,6 +5,7 @@ mod clock;
 mod code;
 mod context;
 pub(super) mod describe;
+mod fd;
 mod libraries;
 mod memory;
 mod module;
@@ -15,11 +16,7 @@ pub(super) mod sys;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    os::fd::{AsRawFd, IntoRawFd, OwnedFd},
-    ptr,
-    sync::Arc,
-};
+use std::{os::fd::OwnedFd, ptr, sync::Arc};
 
 pub(super) use libraries::{candidates, components};
 pub(crate) use stream::CudaStream;
@@ -35,7 +32,7 @@ use super::{
     library::call,
 };
 use crate::{
-    Error, ErrorKind, Format, ImageDesc, Result, Sampler, Shape, Source, pairing::Candidate, vulkan::Semaphore,
+    Error, ErrorKind, Format, ImageDesc, Numeric, Result, Sampler, Shape, Source, pairing::Candidate, vulkan::Semaphore,
 };
 
 pub(crate) struct CudaDevice {
@@ -75,15 +72,15 @@ impl CudaDevice {
     /// Imports a timeline semaphore that Vulkan exported as an opaque descriptor.
     pub fn import_timeline(&self, fd: OwnedFd) -> Result<Handle> {
         let runtime = self.context.runtime;
-        let desc = descriptor!(cudaExternalSemaphoreHandleDesc {
-            type_: cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd,
-            handle.fd: fd.as_raw_fd(),
-        });
         let free = Free::Runtime(runtime.cudaDestroyExternalSemaphore);
-        // SAFETY: the descriptor is open.
-        let imported = unsafe { self.context.own(free, |raw| call!(runtime.cudaImportExternalSemaphore(raw, &desc))) }?;
-        // CUDA takes the descriptor only when it succeeds.
-        let _ = fd.into_raw_fd();
+        let imported = fd::hand_over(fd, |fd| {
+            let desc = descriptor!(cudaExternalSemaphoreHandleDesc {
+                type_: cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd,
+                handle.fd: fd,
+            });
+            // SAFETY: the descriptor is open.
+            unsafe { self.context.own(free, |raw| call!(runtime.cudaImportExternalSemaphore(raw, &desc))) }
+        })?;
         Ok(Handle::new(imported.raw, imported))
     }
 
@@ -196,6 +193,10 @@ impl Device for CudaDevice {
     }
 
     fn texture(&self, source: TextureSource<'_>, format: Format, sampler: &Sampler) -> Result<Handle> {
+        if format.is_compressed() && format.numeric() == Numeric::Srgb && !sampler.decode_srgb {
+            return Err(Error::unsupported(format!("CUDA cannot sample {format} without sRGB decoding"))
+                .with_remedy("share the same blocks in the Unorm format"));
+        }
         let runtime = self.context.runtime;
         let (resource, desc) = (describe::resource(source, format)?, describe::texture(source, format, sampler));
         // SAFETY: the memory outlives the texture.

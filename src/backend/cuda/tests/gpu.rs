@@ -98,9 +98,10 @@ fn alone(name: &str, body: impl FnOnce()) {
     }
     let name = format!("{}::{name}", module_path!().trim_start_matches("vkcuda::"));
     let mut child = Command::new(env::current_exe().unwrap());
-    let output = child.args([&name, "--exact", "--ignored"]).env("VKCUDA_TEST_ALONE", "1").output().unwrap();
+    let output =
+        child.args([&name, "--exact", "--ignored", "--nocapture"]).env("VKCUDA_TEST_ALONE", "1").output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && report.contains("1 passed"), "{report}");
+    assert!(output.status.success() && report.contains("1 passed"), "{output:?}");
 }
 
 #[test]
