@@ -31,12 +31,14 @@ struct Parcel {
     size: [u32; 2],
 }
 
+/// A frame, and when the GPU has written it.
+type Delivery = (Parcel, Point);
 /// What the thread answers for each frame: whether it was shown. It keeps a parcel that the GPU may still write.
 type Receipt = (Option<Parcel>, Result<bool>);
 
 pub(super) struct Relay {
     /// `None` only while dropping.
-    courier: Option<(SyncSender<(Parcel, Point)>, JoinHandle<()>)>,
+    courier: Option<(SyncSender<Delivery>, JoinHandle<()>)>,
     receipts: Receiver<Receipt>,
     /// The frames that have no receipt yet, oldest first.
     under_way: VecDeque<Point>,
@@ -73,7 +75,9 @@ impl Relay {
             None => Parcel { buffer: host_frame(&self.painter.context.vulkan, size)?, size },
         };
         let point = self.painter.paint(image, Destination::Host(size, &parcel.buffer))?;
-        if let Some(Err(unsent)) = self.courier.as_ref().map(|(parcels, _)| parcels.send((parcel, point))) {
+        if let Some((parcels, _)) = &self.courier
+            && let Err(unsent) = parcels.send((parcel, point))
+        {
             self.painter.context.retire(point, unsent.0);
             return Err(thread_gone());
         }
@@ -125,7 +129,7 @@ impl Drop for Relay {
     }
 }
 
-fn deliver(core: &Core, mut stand_in: StandIn, inbox: &Receiver<(Parcel, Point)>, outbox: &SyncSender<Receipt>) {
+fn deliver(core: &Core, mut stand_in: StandIn, inbox: &Receiver<Delivery>, outbox: &SyncSender<Receipt>) {
     for (mut parcel, point) in inbox {
         let receipt = match core.wait(point) {
             Ok(()) => {

@@ -136,9 +136,8 @@ impl Swapchain {
         wait(&mut self.drained)?;
         let fence = self.drained.prepare().call("vkResetFences")?;
         // SAFETY: the queue is locked, and the fence is reset and of its device.
-        queue
-            .with(|queue| serialised(|| unsafe { device.raw.queue_submit(queue, &[], fence) }))?
-            .call("vkQueueSubmit")?;
+        let submit = |queue| serialised(|| unsafe { device.raw.queue_submit(queue, &[], fence) });
+        queue.with(submit)?.call("vkQueueSubmit")?;
         self.drained.pending = true;
         wait(&mut self.drained)?;
         self.chain.as_mut().map_or(Ok(()), |chain| wait(&mut chain.available))

@@ -57,7 +57,7 @@ fn every_format_shows_the_same_bytes_from_cuda() {
     isolated(Server::X11, || colours(Backend::Cuda));
 }
 
-/// One write is shown by three presents; 300 frames reuse no semaphore; the frame after 200 resizes is right.
+/// One write is shown by three presents; the last of 300 frames is right, and so is the one after 200 resizes.
 fn frames(backend: Backend) -> Result<()> {
     let (gpu, (window, screen)) = (open(backend), own_window(SIZE)?);
     let (pattern, mut stream) = (Pattern::new(&gpu)?, gpu.stream()?);

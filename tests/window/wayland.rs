@@ -95,3 +95,21 @@ fn a_minimised_window_draws_nothing_and_can_be_closed() {
         Ok(())
     });
 }
+
+/// On X11 lavapipe hands out the same image every time, so only here would validation see a shared semaphore.
+#[test]
+fn no_present_semaphore_is_signalled_while_a_swapchain_may_use_it() {
+    isolated(Server::Wayland { scale: 1 }, || {
+        let gpu = open(Backend::Cpu);
+        let pattern = Pattern::new(&gpu)?;
+        for route in [Route::Direct, Route::Relay] {
+            let mut drawn = 0;
+            builder(&gpu, route).vsync(false).frames(300).build()?.run(|frame| {
+                drawn += 1;
+                pattern.draw(frame, drawn)
+            })?;
+            assert_eq!(drawn, 300);
+        }
+        Ok(())
+    });
+}
