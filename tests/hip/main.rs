@@ -69,7 +69,7 @@ fn vulkan_sees_every_frame_and_the_caller_never_waits() {
             stream
                 .scope(|hip| unsafe { hip.launch(&fill, cover(), (hip.image(&image)?.surface(0)?, frame, cycles)) })?;
             let enqueued = start.elapsed();
-            assert_eq!(image.read(0)?, bytemuck::cast_slice(&pattern(frame)));
+            assert_eq!(image.read(0)?, bytemuck::cast_slice::<_, u8>(&pattern(frame)));
             assert!(cycles == 0 || enqueued < start.elapsed() / 2);
         }
         Ok(())
