@@ -2,6 +2,8 @@
 
 mod core;
 mod graveyard;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod watchdog;
 

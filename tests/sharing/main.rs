@@ -1,5 +1,13 @@
 //! Images and buffers going back and forth between Vulkan and each back end.
 
+mod bad_input;
+mod basics;
 #[path = "../common/mod.rs"]
 mod common;
+mod faults;
+mod kernels;
+mod lifetimes;
+mod misuse;
 mod pattern;
+mod protocol;
+mod trace;

@@ -1,0 +1,80 @@
+//! A faulting kernel never freezes Vulkan, and a slow one is not taken for a dead one.
+
+use std::time::Duration;
+
+use vkcuda::{
+    Backend,
+    ErrorKind::{ComputeLost, Timeout},
+    Image, QueueKind, Result, Scope,
+};
+
+use crate::{
+    common::{Messages, assert_fails, on_every_backend, open_with, ran_in_child},
+    kernels::{Kernels, ONE_THREAD, words},
+};
+
+on_every_backend!(a_trap_while_vulkan_waits, a_slow_kernel_times_out_and_still_finishes);
+
+fn a_trap_while_vulkan_waits(backend: Backend) -> Result<()> {
+    survives(backend, |cuda, kernels, image| {
+        let arguments = (cuda.image(image)?.surface(0)?, 200_000);
+        // SAFETY: a trap is defined behaviour.
+        unsafe { cuda.launch(&kernels.0.function("outside")?, ONE_THREAD, arguments) }
+    })
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn an_illegal_address_before_the_signal_is_enqueued() -> Result<()> {
+    survives(Backend::Cuda, |cuda, kernels, image| {
+        cuda.image(image)?;
+        // SAFETY: the GPU refuses the address.
+        unsafe { cuda.launch(&kernels.0.function("stamp")?, ONE_THREAD, (8_u64, 0, 0, 0)) }?;
+        std::thread::sleep(Duration::from_millis(300));
+        Ok(())
+    })
+}
+
+fn survives(backend: Backend, fault: impl FnOnce(&Scope, &Kernels, &Image) -> Result<()>) -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let messages = Messages::default();
+    // A wait that the fault does not end in time is a `Timeout`, not `ComputeLost`.
+    let gpu = messages.builder(backend).timeout(Duration::from_secs(2)).open()?;
+    let (image, behind, kernels) = (gpu.image(&words(8, 8))?, gpu.image(&words(8, 8))?, Kernels::compile(&gpu)?);
+    let (mut stream, mut second, mut queue) = (gpu.stream()?, gpu.stream()?, gpu.queue(QueueKind::Graphics)?);
+
+    let may_be_lost =
+        |turn: Result<()>| turn.or_else(|error| if error.kind() == ComputeLost { Ok(()) } else { Err(error) });
+    may_be_lost(stream.scope(|cuda| fault(cuda, &kernels, &image)))?;
+    queue.record(&[&image, &behind], |_, _| Ok(()))?;
+    may_be_lost(second.scope(|cuda| kernels.fill(cuda, &behind, 1)))?;
+    queue.record(&[&behind], |_, _| Ok(()))?;
+
+    let words = if backend == Backend::Cuda { ["CUDA is lost for this process"] } else { ["outside"] };
+    assert_fails(queue.wait(), ComputeLost, &words);
+    assert_fails(stream.scope(|_| Ok(())), ComputeLost, &words);
+    assert_fails(image.read(0), ComputeLost, &words);
+    assert_fails(gpu.health(), ComputeLost, &words);
+
+    // Vulkan goes on: closing waits for these too.
+    for _ in 0..300 {
+        queue.record(&[&image, &behind], |_, _| Ok(()))?;
+    }
+    drop((image, behind, kernels, stream, second, queue));
+    gpu.close()
+}
+
+fn a_slow_kernel_times_out_and_still_finishes(backend: Backend) -> Result<()> {
+    let gpu = open_with(backend, |builder| builder.timeout(Duration::from_millis(300)));
+    let (buffer, kernels, mut stream) = (gpu.buffer(2, Default::default())?, Kernels::compile(&gpu)?, gpu.stream()?);
+    stream.scope(|cuda| kernels.stamp(cuda, &buffer, 1, 7, 3_000_000))?;
+    assert_fails(buffer.read(..), Timeout, &["300ms", "GpuBuilder::timeout"]);
+    let finished = std::iter::repeat_with(|| gpu.wait_idle())
+        .take(200)
+        .find(|wait| wait.as_ref().err().is_none_or(|error| error.kind() != Timeout));
+    finished.unwrap()?;
+    assert_eq!(buffer.read(..)?, [7, 0]);
+    Ok(())
+}
