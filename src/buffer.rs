@@ -14,7 +14,7 @@ use ash::vk::{self, BufferUsageFlags as Usage};
 use bytemuck::Pod;
 
 use crate::{
-    Error, Gpu, Result, Shared,
+    Backend, Error, Gpu, Result, Shared,
     backend::ExportedMemory,
     context::Context,
     resource::{Binding, Keeper, Resource, Sealed, Target},
@@ -73,6 +73,9 @@ impl Gpu {
         len: usize,
         usage: Usage,
     ) -> Result<Buffer<T>> {
+        if self.backend() != Backend::Cuda {
+            return Err(Error::unsupported(format!("the {} back end cannot import CUDA's memory", self.backend())));
+        }
         let (buffer, type_index) = Buffer::<T>::unbound(&self.context, len, usage)?;
         let needed = buffer.requirements.size;
         if needed > allocation_bytes {

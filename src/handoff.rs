@@ -16,7 +16,7 @@ pub struct Handoff {
     pub(crate) waits: Waits,
     pub(crate) acquire: Barriers,
     pub(crate) release: Barriers,
-    pub(crate) signal: Option<(vk::Semaphore, u64)>,
+    pub(crate) signals: [Option<(vk::Semaphore, u64)>; 2],
 }
 
 impl Handoff {
@@ -25,9 +25,9 @@ impl Handoff {
         self.waits.semaphores.iter().copied().zip(self.waits.values.iter().copied())
     }
 
-    /// The semaphore to signal, with its value. There is none in a hand-off that only acquires.
-    pub fn signal(&self) -> Option<(vk::Semaphore, u64)> {
-        self.signal
+    /// The semaphores to signal, each with its value. There is none in a hand-off that only acquires.
+    pub fn signals(&self) -> impl Iterator<Item = (vk::Semaphore, u64)> {
+        self.signals.into_iter().flatten()
     }
 
     /// The barriers that go before the first use of the resources.
@@ -60,13 +60,13 @@ impl Handoff {
         self.waits.clear();
         self.acquire.clear();
         self.release.clear();
-        self.signal = None;
+        self.signals = [None; 2];
     }
 }
 
 impl fmt::Debug for Handoff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Handoff").field("waits", &self.waits().collect::<Vec<_>>()).field("signal", &self.signal))
+        (f.debug_struct("Handoff").field("waits", &self.waits().collect::<Vec<_>>()).field("signals", &self.signals))
             .finish_non_exhaustive()
     }
 }

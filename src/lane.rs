@@ -120,10 +120,10 @@ impl Lane {
             span.iter().for_each(|span| span.stop(commands));
             Ok(())
         })?;
-        let signal = Some((timeline.semaphore.vulkan.raw(), timeline.next().value));
+        let [signal, twin] = timeline.next_signals();
         let batch = Batch { waits: &handoff.waits, commands, signal, binary_signal: turn.binary_signal };
         // SAFETY: the resources and the command pool are retired until this signal, and timelines outlive it.
-        unsafe { queue.submit(&core.vulkan.raw, &batch) }?;
+        unsafe { queue.submit_with_twin(&core.vulkan.raw, &batch, twin) }?;
 
         let point = timeline.advance();
         ring.submitted(point.value);
@@ -146,7 +146,9 @@ impl Lane {
     ) -> Result<R> {
         let claims = self.claim(resources.clone(), step, false)?;
         let signals = step != Step::Acquire;
-        self.handoff.signal = signals.then(|| (self.timeline.semaphore.vulkan.raw(), self.timeline.next().value));
+        if signals {
+            self.handoff.signals = self.timeline.next_signals();
+        }
         let result = submit(&self.handoff)?;
         let point = signals.then(|| self.timeline.advance());
         self.core.trace.foreign_submit(&self.core, self.timeline.party, resources);
@@ -178,7 +180,7 @@ impl Lane {
             } else {
                 let waits = resource.ownership().acquire(party)?;
                 for point in waits.filter(|&point| last_wait.replace(point) != Some(point)) {
-                    self.handoff.waits.add(self.core.timelines.of(point.party).semaphore.vulkan.raw(), point.value);
+                    self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value);
                 }
                 add_barrier(&mut self.handoff.acquire, resource, general, [vk::QUEUE_FAMILY_EXTERNAL, family]);
             }

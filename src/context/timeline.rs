@@ -9,6 +9,8 @@ use std::{
     time::Duration,
 };
 
+use ash::vk;
+
 use crate::{
     Result,
     backend::{self, SharedSemaphore},
@@ -20,6 +22,9 @@ use crate::{
 pub(crate) struct Timeline {
     pub party: Party,
     pub semaphore: SharedSemaphore,
+    /// The validation layer ignores exported semaphores, and would report races between queues that are in order.
+    /// So under it a queue also signals this private timeline, and Vulkan waits for that one.
+    twin: Option<vulkan::Semaphore>,
     /// The highest value whose signal is enqueued.
     submitted: AtomicU64,
     /// One more than that while a stream has work enqueued whose signal is still to follow.
@@ -45,8 +50,16 @@ impl Timeline {
         self.point(&self.promised)
     }
 
+    /// The semaphore that a Vulkan queue waits for.
+    pub fn for_queues(&self) -> vk::Semaphore {
+        self.twin.as_ref().unwrap_or(&self.semaphore.vulkan).raw()
+    }
+
     pub fn value(&self) -> Result<u64> {
-        let value = self.semaphore.vulkan.value()?;
+        let mut value = self.semaphore.vulkan.value()?;
+        if let Some(twin) = &self.twin {
+            value = value.min(twin.value()?);
+        }
         self.reached.fetch_max(value, Ordering::AcqRel);
         Ok(value)
     }
@@ -57,8 +70,10 @@ impl Timeline {
 
     /// Whether `value` was reached within `patience`.
     pub fn wait(&self, value: u64, patience: Duration) -> Result<bool> {
-        if self.reached.load(Ordering::Acquire) < value && !self.semaphore.vulkan.wait(value, patience)? {
-            return Ok(false);
+        for semaphore in self.twin.iter().chain([&*self.semaphore.vulkan]) {
+            if self.reached.load(Ordering::Acquire) < value && !semaphore.wait(value, patience)? {
+                return Ok(false);
+            }
         }
         self.reached.fetch_max(value, Ordering::AcqRel);
         Ok(true)
@@ -82,6 +97,12 @@ impl Lease {
     /// The point that the next signal will mark.
     pub fn next(&self) -> Point {
         Point { party: self.party, value: self.submitted().value + 1 }
+    }
+
+    /// What a queue signals to mark the next point: the timeline, and its twin if it has one.
+    pub fn next_signals(&self) -> [Option<(vk::Semaphore, u64)>; 2] {
+        let semaphores = [Some(&*self.semaphore.vulkan), self.twin.as_ref()];
+        semaphores.map(|semaphore| Some((semaphore?.raw(), self.next().value)))
     }
 
     /// Notes that work is about to be enqueued, ahead of the next signal.
@@ -133,9 +154,12 @@ impl Timelines {
             }
         }
         let semaphore = Arc::new(vulkan::Semaphore::new(vulkan, self.first_value)?);
+        let imported = compute.import_semaphore(&semaphore)?;
+        let needs_twin = side == Side::Vulkan && imported.is_some() && vulkan::is_validating();
         let timeline = Arc::new(Timeline {
+            twin: needs_twin.then(|| vulkan::Semaphore::private(vulkan, self.first_value)).transpose()?,
             party: Party { index: all.len() as u32, side },
-            semaphore: SharedSemaphore { imported: compute.import_semaphore(&semaphore)?, vulkan: semaphore },
+            semaphore: SharedSemaphore { imported, vulkan: semaphore },
             submitted: self.first_value.into(),
             promised: self.first_value.into(),
             reached: self.first_value.into(),

@@ -83,8 +83,22 @@ impl Queue {
     /// # Safety
     /// `device` is this queue's, and everything in `batch` stays alive until the work has finished.
     pub unsafe fn submit(&self, device: &ash::Device, batch: &Batch<'_>) -> Result<()> {
-        let (mut semaphores, mut values, mut count) = ([vk::Semaphore::null(); 2], [0; 2], 0);
-        for signal in batch.signal.into_iter().chain(batch.binary_signal.map(|semaphore| (semaphore, 0))) {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_with_twin(device, batch, None) }
+    }
+
+    /// The same, with a second timeline to signal.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`].
+    pub unsafe fn submit_with_twin(
+        &self,
+        device: &ash::Device,
+        batch: &Batch<'_>,
+        twin: Option<(vk::Semaphore, u64)>,
+    ) -> Result<()> {
+        let (mut semaphores, mut values, mut count) = ([vk::Semaphore::null(); 3], [0; 3], 0);
+        for signal in batch.signal.into_iter().chain(twin).chain(batch.binary_signal.map(|semaphore| (semaphore, 0))) {
             (semaphores[count], values[count]) = signal;
             count += 1;
         }

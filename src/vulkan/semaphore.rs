@@ -20,11 +20,20 @@ pub(crate) struct Semaphore(Owned<vk::Semaphore>);
 impl Semaphore {
     /// A timeline, which is exportable where the device can export one.
     pub fn new(device: &Arc<Device>, value: u64) -> Result<Self> {
+        Self::create(device, value, device.has(ash::khr::external_semaphore_fd::NAME))
+    }
+
+    /// A timeline that stays in this device.
+    pub fn private(device: &Arc<Device>, value: u64) -> Result<Self> {
+        Self::create(device, value, false)
+    }
+
+    fn create(device: &Arc<Device>, value: u64, is_exportable: bool) -> Result<Self> {
         let mut timeline =
             vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE).initial_value(value);
         let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(OPAQUE_FD);
         let mut info = vk::SemaphoreCreateInfo::default().push_next(&mut timeline);
-        if device.has(ash::khr::external_semaphore_fd::NAME) {
+        if is_exportable {
             info = info.push_next(&mut export);
         }
         // SAFETY: timeline semaphores are enabled, and the chain outlives the call.

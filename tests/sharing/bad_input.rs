@@ -91,7 +91,10 @@ fn a_descriptor_that_is_no_gpu_memory(backend: Backend) -> Result<()> {
     for file in [File::open("/dev/null").unwrap(), tempfile::tempfile().unwrap()] {
         // SAFETY: the import is refused.
         let imported = unsafe { gpu.import_cuda_buffer::<u8>(file.into(), 2 << 20, 64, Default::default()) };
-        assert_fails(imported, InvalidInput, &["descriptor"]);
+        match backend {
+            Backend::Cuda => assert_fails(imported, InvalidInput, &["descriptor"]),
+            _ => assert_fails(imported, Unsupported, &["CUDA's memory"]),
+        }
     }
     assert_eq!(gpu.cuda_buffer::<u8>(1, Default::default())?.read(..)?, [0]);
     Ok(())
