@@ -30,6 +30,16 @@ impl Handoff {
         self.signals.into_iter().flatten()
     }
 
+    /// The waits, for `vkQueueSubmit2`.
+    pub fn wait_infos(&self) -> impl ExactSizeIterator<Item = vk::SemaphoreSubmitInfo<'static>> {
+        self.waits().map(submit_info)
+    }
+
+    /// The signal, for `vkQueueSubmit2`.
+    pub fn signal_info(&self) -> Option<vk::SemaphoreSubmitInfo<'static>> {
+        self.signal.map(submit_info)
+    }
+
     /// The barriers that go before the first use of the resources.
     pub fn acquire_barriers(&self) -> (&[vk::BufferMemoryBarrier<'static>], &[vk::ImageMemoryBarrier<'static>]) {
         (&self.acquire.buffers, &self.acquire.images)
@@ -62,6 +72,11 @@ impl Handoff {
         self.release.clear();
         self.signals = [None; 2];
     }
+}
+
+fn submit_info((semaphore, value): (vk::Semaphore, u64)) -> vk::SemaphoreSubmitInfo<'static> {
+    let stages = vk::PipelineStageFlags2::ALL_COMMANDS;
+    vk::SemaphoreSubmitInfo::default().semaphore(semaphore).value(value).stage_mask(stages)
 }
 
 impl fmt::Debug for Handoff {

@@ -10,6 +10,7 @@ use crate::{
     Buffer, Error, Format, Gpu, Image, ImageDesc, Queue, Result,
     context::Context,
     resource::{Binding, Sealed},
+    transfer::check_usage,
 };
 
 /// The engine's allocation that a resource is bound to. It was made with `VkExportMemoryAllocateInfo` for `OPAQUE_FD`.
@@ -56,6 +57,8 @@ impl EngineMemory {
             Err(Error::invalid(format!("a dedicated allocation is bound at offset 0, not {offset}")))
         } else if !flags.contains(vk::MemoryPropertyFlags::DEVICE_LOCAL) {
             Err(Error::unsupported(format!("memory type {type_index} is not device-local, so it cannot be shared")))
+        } else if needs.memory_type_bits >> type_index & 1 == 0 {
+            Err(Error::invalid(format!("the resource cannot be bound to memory type {type_index}")))
         } else if dedicated && !context.backend.has_native_interop() {
             Err(Error::unsupported(format!("the {} back end cannot import a dedicated allocation", context.backend)))
         } else {
@@ -95,6 +98,7 @@ impl Queue {
         desc.with_samples(info.samples.as_raw()).validate()?;
         context.check_image(desc)?;
         check_same(info, &desc.create_info(context.tiling(desc)))?;
+        check_transfer_layout(desc)?;
         memory.check(context, context.vulkan.image_requirements(image))?;
         if desc.format() == Format::D16Unorm && context.backend.has_native_interop() && !memory.binding.dedicated {
             return Err(Error::unsupported("CUDA garbles a D16Unorm image unless its allocation is dedicated"));
@@ -133,6 +137,16 @@ impl Queue {
         self.lane.hold(buffer.resource());
         Ok(buffer)
     }
+}
+
+/// Our own images always have both transfer usages, and an engine's may lack the one that its resting layout needs.
+fn check_transfer_layout(desc: &ImageDesc) -> Result<()> {
+    let needed = match desc.resting_layout() {
+        vk::ImageLayout::TRANSFER_SRC_OPTIMAL => vk::ImageUsageFlags::TRANSFER_SRC,
+        vk::ImageLayout::TRANSFER_DST_OPTIMAL => vk::ImageUsageFlags::TRANSFER_DST,
+        _ => return Ok(()),
+    };
+    check_usage(desc.usage().contains(needed), needed)
 }
 
 /// Refuses an image whose memory layout may differ from the one that CUDA will assume.

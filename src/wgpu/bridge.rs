@@ -1,0 +1,219 @@
+//! Makes all of a `Gpu`'s submits through wgpu, which keeps its queue's lock to itself.
+//!
+//! A second `VkQueue` would not do: lavapipe has none, and wgpu idles the whole device when it replaces a swapchain.
+#![allow(unsafe_code)]
+
+use std::{
+    iter,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use ash::vk;
+use wgpu::hal::{api::Vulkan, vulkan as hal};
+
+use super::{not_vulkan, now, refusal};
+use crate::{
+    Error, ErrorKind, Handoff, Result, context::Core, error::Call, lane::Proxy, resource::Resource, sync::lock,
+    vulkan::Commands,
+};
+
+pub(super) struct Bridge {
+    textures: Mutex<Vec<Tracked>>,
+    pub queue: wgpu::Queue,
+    pub device: wgpu::Device,
+    raw: ash::Device,
+    /// The deadline of a wait on the host, where streams signal from the host.
+    host_wait: Option<Duration>,
+}
+
+/// A texture whose layout wgpu changes as it likes.
+pub(super) struct Tracked {
+    pub texture: wgpu::Texture,
+    pub raw: vk::Image,
+    pub resource: Arc<Resource>,
+    /// Each of our submits begins by having wgpu put the texture in this state, and ends in its layout. So wgpu's
+    /// tracker is always right, even about a texture that is used out of turn.
+    pub state: wgpu::TextureUses,
+    pub layout: vk::ImageLayout,
+    pub aspect: vk::ImageAspectFlags,
+}
+
+impl Tracked {
+    fn is_destroyed(&self) -> bool {
+        // SAFETY: nothing is done through this.
+        unsafe { self.texture.as_hal::<Vulkan>() }.is_none()
+    }
+}
+
+impl Bridge {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, core: &Core) -> Self {
+        let host_wait = (!core.backend.has_native_interop()).then_some(core.timeout);
+        Self { textures: Mutex::default(), queue, device, raw: core.vulkan.raw.clone(), host_wait }
+    }
+
+    pub fn track(&self, texture: Tracked) {
+        lock(&self.textures).push(texture);
+    }
+
+    /// Runs `body`, and gives wgpu's errors as its result. They would otherwise go to a handler that panics.
+    pub fn checked<T>(&self, what: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let internal = self.device.push_error_scope(wgpu::ErrorFilter::Internal);
+        let memory = self.device.push_error_scope(wgpu::ErrorFilter::OutOfMemory);
+        let validation = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
+        let result = body();
+        let kinds = [ErrorKind::InvalidInput, ErrorKind::OutOfMemory, ErrorKind::Driver];
+        let errors = [validation, memory, internal].map(|scope| now(scope.pop()).flatten());
+        match iter::zip(kinds, errors).find_map(|(kind, error)| Some(refusal(kind, what, &error?))) {
+            Some(error) => Err(error),
+            None => result,
+        }
+    }
+
+    /// Fails once the device is lost or destroyed, which wgpu reports to no error scope.
+    pub fn health(&self) -> Result<()> {
+        if self.device.as_core().is_some_and(|device| device.is_valid()) { Ok(()) } else { Err(lost()) }
+    }
+
+    /// # Safety
+    /// As for [`Proxy::submit`].
+    pub unsafe fn submit_acquire(&self, handoff: &Handoff) -> Result<()> {
+        let mut record = |raw| {
+            Commands { device: &self.raw, raw }.barriers(&handoff.acquire);
+            Ok(())
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(handoff, &mut record) }
+    }
+
+    /// Two command buffers, because an encoder takes either wgpu's commands or raw ones. Also gives the images that
+    /// wgpu has destroyed its textures of.
+    fn encode(
+        &self,
+        handoff: &Handoff,
+        record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>,
+    ) -> Result<([wgpu::CommandBuffer; 2], Vec<vk::Image>)> {
+        let desc = wgpu::CommandEncoderDescriptor { label: Some("vkcuda hand-off") };
+        let [mut transitions, mut raw] = [(); 2].map(|()| self.device.create_command_encoder(&desc));
+
+        let textures = lock(&self.textures);
+        let barriers = handoff.acquire.images.iter().chain(&handoff.release.images);
+        let named = textures.iter().filter(|tracked| barriers.clone().any(|barrier| barrier.image == tracked.raw));
+        let (destroyed, alive): (Vec<_>, Vec<_>) = named.partition(|tracked| tracked.is_destroyed());
+        for tracked in &alive {
+            // After a pass has discarded a texture, wgpu would clear it, and with it what a kernel has written since.
+            // SAFETY: the image was zeroed when it was made, so it holds nobody else's data.
+            unsafe { tracked.texture.mark_externally_initialized() };
+        }
+        transitions.transition_resources(
+            iter::empty(),
+            (alive.iter()).map(|it| wgpu::TextureTransition { texture: &it.texture, selector: None, state: it.state }),
+        );
+        // Nobody knows in which layout wgpu left these, and their contents are forfeit.
+        with_raw(&mut raw, |raw| {
+            for Tracked { raw: image, layout, aspect, .. } in &destroyed {
+                Commands { device: &self.raw, raw }.transition(*image, *aspect, [vk::ImageLayout::UNDEFINED, *layout]);
+            }
+            Ok(())
+        })?;
+        let destroyed = destroyed.iter().map(|tracked| tracked.raw).collect();
+        drop(textures);
+
+        with_raw(&mut raw, record)?;
+        Ok(([transitions.finish(), raw.finish()], destroyed))
+    }
+
+    /// wgpu's submit runs the program's callbacks once it has submitted. A panic in one must not leave half a hand-off.
+    fn enqueue(&self, commands: impl IntoIterator<Item = wgpu::CommandBuffer>) -> Result<()> {
+        let mut is_submitted = false;
+        let reported = self.checked("a hand-off", || {
+            let submit = AssertUnwindSafe(|| self.queue.submit(commands).is_some());
+            is_submitted = catch_unwind(submit).unwrap_or_else(|_| {
+                tracing::error!("a wgpu callback panicked during a hand-off");
+                self.health().is_ok()
+            });
+            Ok(())
+        });
+        if is_submitted { Ok(()) } else { reported.and(Err(lost())) }
+    }
+
+    /// wgpu chains its submits with binary semaphores, which may depend only on signals that have been submitted.
+    /// A host thread's are not, until they come.
+    fn await_host_signals(&self, handoff: &Handoff) -> Result<()> {
+        let Some(timeout) = self.host_wait.filter(|_| handoff.waits().len() > 0) else { return Ok(()) };
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&handoff.waits.semaphores).values(&handoff.waits.values);
+        // SAFETY: live timelines, which need no external synchronisation.
+        match unsafe { self.raw.wait_semaphores(&info, timeout.as_nanos().try_into().unwrap_or(u64::MAX)) } {
+            Err(vk::Result::TIMEOUT) => {
+                Err(Error::new(ErrorKind::Timeout, format!("the kernels have not finished after {timeout:?}")))
+            }
+            other => other.call("vkWaitSemaphores"),
+        }
+    }
+
+    /// Undoes the staging for a submit that failed.
+    fn withdraw(&self, queue: &hal::Queue, handoff: &Handoff) {
+        if let Some((semaphore, _)) = handoff.signal() {
+            queue.remove_signal_semaphore(semaphore);
+        }
+        // Another lane may have staged the same waits, so they are taken back only if no submit can follow.
+        if self.enqueue([]).is_err() {
+            for (semaphore, _) in handoff.waits() {
+                queue.remove_wait_semaphore(semaphore);
+            }
+        }
+        self.settle();
+    }
+
+    /// Waits for wgpu's queue, because no signal will say when it has finished with what it was given.
+    fn settle(&self) {
+        // The `poll` of `wgpu::Device` panics on a lost device.
+        if let Some(Err(error)) = self.device.as_core().map(|it| it.poll(wgpu::wgt::PollType::wait_indefinitely())) {
+            tracing::debug!(%error, "wgpu's queue cannot be waited for");
+        }
+    }
+
+    /// Lets go of the textures that no barrier will name again, or that wgpu no longer changes.
+    fn forget(&self, destroyed: &[vk::Image]) {
+        let is_done = |tracked: &mut Tracked| {
+            destroyed.contains(&tracked.raw)
+                || (tracked.resource.is_abandoned() && tracked.resource.ownership().holder().is_none())
+        };
+        let done: Vec<_> = lock(&self.textures).extract_if(.., is_done).collect();
+        drop(done);
+    }
+}
+
+impl Proxy for Bridge {
+    unsafe fn submit(&self, handoff: &Handoff, record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>) -> Result<()> {
+        self.health().inspect_err(|_| self.settle())?;
+        self.await_host_signals(handoff)?;
+        let (commands, destroyed) = self.checked("a hand-off", || self.encode(handoff, record))?;
+        // SAFETY: only semaphores are staged through this, and those that no submit has taken are taken back.
+        let queue = unsafe { self.queue.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;
+
+        // A staged semaphore goes with the next submit, which may be another thread's. wgpu runs its submits in order,
+        // so that is harmless for a wait staged before our work and for a signal staged after it.
+        for (semaphore, value) in handoff.waits() {
+            queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS);
+        }
+        self.enqueue(commands).inspect_err(|_| self.withdraw(&queue, handoff))?;
+        if let Some((semaphore, value)) = handoff.signal() {
+            queue.add_signal_semaphore(semaphore, Some(value));
+            self.enqueue([]).inspect_err(|_| self.withdraw(&queue, handoff))?;
+        }
+        self.forget(&destroyed);
+        Ok(())
+    }
+}
+
+fn with_raw(encoder: &mut wgpu::CommandEncoder, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
+    // SAFETY: the command buffer is neither ended nor destroyed.
+    unsafe { encoder.as_hal_mut::<Vulkan, _, _>(|encoder| record(encoder.ok_or_else(lost)?.raw_handle())) }
+}
+
+fn lost() -> Error {
+    Error::new(ErrorKind::VulkanLost, "wgpu's device is lost or destroyed")
+        .with_remedy("drop everything made from it and open a new one")
+}
