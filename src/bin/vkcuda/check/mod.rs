@@ -1,0 +1,117 @@
+//! `vkcuda check`: the conformance suite, on this machine's drivers.
+
+mod suite;
+
+use std::{
+    fmt::Write as _,
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use anyhow::{Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use vkcuda::{Backend, Gpu};
+
+use self::suite::{
+    case::Case,
+    kernels::Kernels,
+    report::{Failure, Tally},
+    rig::{Outcome, Rig},
+};
+use crate::console::{note, print};
+
+/// How many failures and validation messages are shown. All are counted.
+const SHOWN: usize = 5;
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// The back end to check [default: the first with a GPU, else cpu]
+    #[arg(long)]
+    backend: Option<Backend>,
+    /// The device to check, as `vkcuda info` numbers it
+    #[arg(long, value_name = "N")]
+    device: Option<usize>,
+    /// Chooses the cases [default: a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How many cases to run; those that the device refuses do not count
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
+    cases: u64,
+    /// Runs only this case of the seed
+    #[arg(long, value_name = "N", requires = "seed", conflicts_with = "cases")]
+    case: Option<u64>,
+    /// Runs under Vulkan's validation layer, and fails on any message
+    #[arg(long)]
+    validate: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let messages = Arc::<Mutex<Vec<String>>>::default();
+    let gpu = open(options, messages.clone())?;
+    let seed = options.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000);
+    print(format_args!("Checking the {} back end on {}, with seed {seed}", gpu.backend(), gpu.name()))?;
+    let verdict = match options.case {
+        Some(number) => check_one(&gpu, seed, number),
+        None => check_many(&gpu, seed, options),
+    };
+    // Closing comes first, so that what validation says about it counts.
+    let closed = gpu.close();
+    let messages = messages.lock().expect("no thread panics with the lock");
+    messages.iter().take(SHOWN).try_for_each(|message| print(format_args!("\nvalidation: {message}")))?;
+    verdict?;
+    ensure!(messages.is_empty(), "the validation layer gave {} messages", messages.len());
+    Ok(closed?)
+}
+
+fn open(options: &Options, messages: Arc<Mutex<Vec<String>>>) -> Result<Gpu> {
+    let mut builder = Gpu::builder().cpu_fallback(true);
+    if let Some(backend) = options.backend {
+        builder = builder.backend(backend);
+    }
+    if let Some(index) = options.device {
+        builder = builder.device_index(index);
+    }
+    if options.validate {
+        builder = builder.validation(move |text| messages.lock().into_iter().for_each(|mut all| all.push(text.into())));
+    }
+    let gpu = builder.open()?;
+    if let Some(reason) = gpu.fallback_reason() {
+        note(format_args!("using the CPU back end, because {}", reason.message()));
+    }
+    Ok(gpu)
+}
+
+fn check_one(gpu: &Gpu, seed: u64, number: u64) -> Result<()> {
+    let case = Case::new(seed, number);
+    match Rig::new(gpu, &Kernels::compile(gpu)?)?.run(&case) {
+        Outcome::Exact => print(format_args!("case {number}: {case}\n  exact")),
+        Outcome::Refused(reason) => print(format_args!("case {number}: {case}\n  refused: {reason}")),
+        Outcome::Failed(faults) => {
+            print(Failure { number, case, faults })?;
+            bail!("the case failed")
+        }
+    }
+}
+
+fn check_many(gpu: &Gpu, seed: u64, options: &Options) -> Result<()> {
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} cases, {eta} left")?;
+    let (bar, start) = (ProgressBar::new(options.cases).with_style(style), Instant::now());
+    bar.tick();
+    let report = suite::run(gpu, seed, options.cases, || bar.inc(1));
+    bar.finish_and_clear();
+    let report = report?;
+
+    let Tally { exact, refused, failed } = report.total();
+    print(format_args!("\n{report}\nA cell counts the exact cases; \".\" means that none was drawn."))?;
+    print(format_args!("{exact} exact, {failed} failed and {refused} refused in {:.1?}", start.elapsed()))?;
+    let mut command = format!("vkcuda check --backend {}", gpu.backend());
+    options.device.iter().try_for_each(|index| write!(command, " --device {index}"))?;
+    for failure in report.failures.iter().take(SHOWN) {
+        print(format_args!("\n{failure}\n  to repeat it: {command} --seed {seed} --case {}", failure.number))?;
+    }
+    ensure!(failed == 0, "{failed} of {} cases failed", exact + failed);
+    gpu.health()?;
+    ensure!(exact == options.cases, "only {exact} of {} cases ran: the device refuses nearly all", options.cases);
+    Ok(())
+}

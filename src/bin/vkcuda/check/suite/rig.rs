@@ -1,0 +1,97 @@
+//! What one thread needs to run cases.
+
+use vkcuda::{Buffer, Error, ErrorKind, Gpu, Queue, QueueKind, Result, Stream};
+
+use super::{
+    buffer,
+    case::{Case, Subject},
+    image,
+    kernels::Kernels,
+    ledger::Ledger,
+    random::{NOISE, Random},
+};
+
+#[derive(Debug)]
+pub enum Outcome {
+    Exact,
+    /// The resource could not be created, for this reason.
+    Refused(Error),
+    /// A line for each step that went wrong.
+    Failed(Vec<String>),
+}
+
+pub struct Rig<'a> {
+    gpu: &'a Gpu,
+    kernels: &'a Kernels,
+    stream: Stream,
+    queues: Queues,
+    noise: Buffer<u8>,
+    results: Buffer<u8>,
+}
+
+pub struct Queues([Queue; 3]);
+
+impl Queues {
+    pub fn of(&mut self, kind: QueueKind) -> &mut Queue {
+        &mut self.0[kind as usize]
+    }
+}
+
+/// One case under way.
+pub struct Trial<'a> {
+    pub gpu: &'a Gpu,
+    pub kernels: &'a Kernels,
+    pub noise: &'a Buffer<u8>,
+    pub queues: &'a mut Queues,
+    pub queue: Option<QueueKind>,
+    pub random: Random,
+    pub ledger: Ledger<'a>,
+}
+
+impl<'a> Rig<'a> {
+    pub fn new(gpu: &'a Gpu, kernels: &'a Kernels) -> Result<Self> {
+        let noise = gpu.buffer(NOISE.len(), Default::default())?;
+        noise.write(0, &NOISE)?;
+        let queues = [gpu.queue(QueueKind::Graphics)?, gpu.queue(QueueKind::Compute)?, gpu.queue(QueueKind::Transfer)?];
+        let results = gpu.buffer(1 << 20, Default::default())?;
+        Ok(Self { gpu, kernels, stream: gpu.stream()?, queues: Queues(queues), noise, results })
+    }
+
+    pub fn run(&mut self, case: &Case) -> Outcome {
+        self.attempt(case).unwrap_or_else(|error| Outcome::Failed(vec![error.message().into()]))
+    }
+
+    fn attempt(&mut self, case: &Case) -> Result<Outcome> {
+        let faults = match case.subject {
+            Subject::Image(desc) => {
+                // An image that `supports` lets through and creation does not is a failure.
+                if let Err(reason) = self.gpu.supports(&desc) {
+                    return Ok(Outcome::Refused(reason));
+                }
+                let image = self.gpu.image(&desc)?;
+                let (mut trial, stream) = self.trial(case, image::room(&desc))?;
+                image::exchange(&mut trial, stream, &image)?;
+                trial.ledger.settle()?
+            }
+            Subject::Buffer(desc) => {
+                let (buffer, layout) = match buffer::create(self.gpu, &desc, &mut case.random.clone()) {
+                    Err(reason) if reason.kind() == ErrorKind::Unsupported => return Ok(Outcome::Refused(reason)),
+                    created => created?,
+                };
+                let (mut trial, stream) = self.trial(case, buffer::room(&buffer))?;
+                buffer::exchange(&mut trial, stream, (&buffer, &desc, layout))?;
+                trial.ledger.settle()?
+            }
+        };
+        Ok(if faults.is_empty() { Outcome::Exact } else { Outcome::Failed(faults) })
+    }
+
+    fn trial(&mut self, case: &Case, room: usize) -> Result<(Trial<'_>, &mut Stream)> {
+        if self.results.len() < room {
+            self.results = self.gpu.buffer(room.next_power_of_two(), Default::default())?;
+        }
+        let Self { gpu, kernels, stream, queues, noise, results } = self;
+        let (queue, random, ledger) = (case.queue, case.random.clone(), Ledger::new(results));
+        Ok((Trial { gpu, kernels, noise, queues, queue, random, ledger }, stream))
+    }
+}
