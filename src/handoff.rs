@@ -35,9 +35,9 @@ impl Handoff {
         self.waits().map(submit_info)
     }
 
-    /// The signal, for `vkQueueSubmit2`.
-    pub fn signal_info(&self) -> Option<vk::SemaphoreSubmitInfo<'static>> {
-        self.signal.map(submit_info)
+    /// The signals, for `vkQueueSubmit2`.
+    pub fn signal_infos(&self) -> impl Iterator<Item = vk::SemaphoreSubmitInfo<'static>> {
+        self.signals().map(submit_info)
     }
 
     /// The barriers that go before the first use of the resources.

@@ -154,7 +154,7 @@ impl Bridge {
 
     /// Undoes the staging for a submit that failed.
     fn withdraw(&self, queue: &hal::Queue, handoff: &Handoff) {
-        if let Some((semaphore, _)) = handoff.signal() {
+        for (semaphore, _) in handoff.signals() {
             queue.remove_signal_semaphore(semaphore);
         }
         // Another lane may have staged the same waits, so they are taken back only if no submit can follow.
@@ -199,8 +199,8 @@ impl Proxy for Bridge {
             queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS);
         }
         self.enqueue(commands).inspect_err(|_| self.withdraw(&queue, handoff))?;
-        if let Some((semaphore, value)) = handoff.signal() {
-            queue.add_signal_semaphore(semaphore, Some(value));
+        if handoff.signals().next().is_some() {
+            handoff.signals().for_each(|(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)));
             self.enqueue([]).inspect_err(|_| self.withdraw(&queue, handoff))?;
         }
         self.forget(&destroyed);
