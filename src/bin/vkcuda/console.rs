@@ -3,7 +3,6 @@
 use std::{
     fmt::Display,
     io::{self, ErrorKind, Write},
-    process::ExitCode,
 };
 
 use anyhow::{Context, Result};
@@ -24,9 +23,4 @@ pub fn note(text: impl Display) {
 
 pub fn report(error: &anyhow::Error) {
     note(format_args!("error: {error:#}"));
-}
-
-pub fn fail(error: anyhow::Error) -> ExitCode {
-    report(&error);
-    ExitCode::FAILURE
 }

@@ -1,6 +1,9 @@
 //! The `vkcuda` program.
+#![deny(unsafe_code)]
 
 mod console;
+mod interrupt;
+mod run;
 
 use std::process::ExitCode;
 
@@ -12,6 +15,8 @@ use vkcuda::Survey;
 #[derive(Parser)]
 #[command(name = "vkcuda", version)]
 enum Command {
+    /// Shows a kernel's picture in a window and reloads it when it is saved, or saves the picture
+    Run(run::Options),
     /// Lists devices, their pairing and library versions, and says how to mend what is missing
     Info {
         /// Print JSON
@@ -22,9 +27,17 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Run(options) => run::run(&options),
         Command::Info { json } => info(json),
     };
-    outcome.map_or_else(console::fail, |()| ExitCode::SUCCESS)
+    // Ctrl-C also reaches a compiler that is running, whose failure is then no news.
+    interrupt::exit_status().map(ExitCode::from).unwrap_or_else(|| match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::report(&error);
+            ExitCode::FAILURE
+        }
+    })
 }
 
 fn info(json: bool) -> Result<()> {

@@ -1,0 +1,81 @@
+//! The images that a kernel draws in and reads, and its clock.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use vkcuda::{Format, Image, ImageDesc, Sampler, window::Frame};
+
+use super::kernel::{FrameArgument, Kernel};
+
+/// The seconds from one frame to the next where no wall clock counts.
+pub const FIXED_STEP: f64 = 1.0 / 60.0;
+/// The target, the frame before it, and one that the window may still be showing.
+const IMAGES: usize = 3;
+
+pub struct Canvas {
+    format: Format,
+    input: Image,
+    /// The oldest first. It is empty before the first frame, and then ends with `previous` and the target.
+    images: VecDeque<Image>,
+    index: u32,
+    time: f64,
+    delta: f64,
+}
+
+impl Canvas {
+    pub fn new(format: Format, input: Image) -> Self {
+        Self { format, input, images: VecDeque::new(), index: 0, time: 0.0, delta: 0.0 }
+    }
+
+    /// The number of the frame that was drawn last.
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    /// Makes the next frame the first.
+    pub fn restart(&mut self) {
+        self.images.clear();
+    }
+
+    /// Draws the next frame, `delta` seconds after the last.
+    pub fn advance(&mut self, frame: &mut Frame, kernel: &Kernel, delta: f64) -> Result<()> {
+        let new_image = |[width, height]: [u32; 2]| frame.gpu().image(&ImageDesc::new_2d(self.format, width, height));
+        // Coordinates are normalised, so `previous` can have any size: one zero texel at first, and the old picture
+        // after a resize.
+        if self.images.is_empty() {
+            self.images.push_back(new_image([1, 1])?);
+            (self.index, self.time, self.delta) = (0, 0.0, FIXED_STEP);
+        } else {
+            (self.index, self.time, self.delta) = (self.index.wrapping_add(1), self.time + delta, delta);
+        }
+        let oldest = if self.images.len() == IMAGES { self.images.pop_front() } else { None };
+        let fitting = oldest.filter(|image| image.size() == frame.size());
+        self.images.push_back(fitting.map_or_else(|| new_image(frame.size()), Ok)?);
+        self.redraw(frame, kernel)
+    }
+
+    /// Draws the last frame again, from the same `previous`.
+    pub fn redraw(&mut self, frame: &mut Frame, kernel: &Kernel) -> Result<()> {
+        let [.., previous, target] = self.images.make_contiguous() else { return self.advance(frame, kernel, 0.0) };
+        let mouse = frame.mouse();
+        frame.stream().scope(|cuda| {
+            let argument = FrameArgument {
+                size: target.size(),
+                index: self.index,
+                time: self.time as f32,
+                delta: self.delta as f32,
+                format: self.format,
+                mouse: mouse.position(),
+                buttons: mouse.buttons(),
+                wheel: mouse.wheel_total(),
+                previous: cuda.image(previous)?.texture(&Sampler::LINEAR)?.raw(),
+                input: cuda.image(&self.input)?.texture(&Sampler::LINEAR)?.raw(),
+                input_size: self.input.size(),
+                input_levels: self.input.desc().levels(),
+                reserved: [0; 15],
+            };
+            kernel.launch(cuda, cuda.image(target)?.surface(0)?, argument)
+        })?;
+        Ok(frame.show(target)?)
+    }
+}

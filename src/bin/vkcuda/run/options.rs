@@ -1,0 +1,105 @@
+//! The options of `vkcuda run`.
+
+use std::path::PathBuf;
+
+use clap::{
+    Args, ValueEnum,
+    builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser},
+};
+use vkcuda::{Backend, Format};
+
+use super::output::Output;
+
+/// The limit on the width and the height of the target and of the input picture.
+pub const LONGEST_SIDE: u32 = 16_384;
+
+const AFTER_HELP: &str = r#"The file defines this kernel, which is launched with at least one thread for each pixel:
+  #include <vkcuda.cuh>
+  extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)
+
+Keys:
+  Space  pause    . or Right  step           R         restart
+  S      save     F or F11    full screen    Q or Esc  quit"#;
+
+#[derive(Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Options {
+    /// The kernel's source [default: the built-in demo]
+    #[arg(value_name = "FILE.cu")]
+    pub(super) source: Option<PathBuf>,
+
+    /// What runs the kernel; auto takes a GPU, or else the CPU
+    #[arg(long, default_value = "auto", ignore_case = true, value_parser = backend_parser())]
+    pub(super) backend: BackendChoice,
+
+    /// The back end's device, as `vkcuda info` numbers it
+    #[arg(long, value_name = "N")]
+    pub(super) device: Option<usize>,
+
+    /// The size in pixels, such as 1920x1080
+    #[arg(long, value_name = "WxH", value_parser = parse_size)]
+    pub(super) size: Option<[u32; 2]>,
+
+    /// The target's format
+    #[arg(long, default_value = "rgba8", ignore_case = true)]
+    pub(super) format: TargetFormat,
+
+    /// Stop after this many frames [default: 1 with --output]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(super) frames: Option<u32>,
+
+    /// A PNG or JPEG picture, which the kernel reads as frame.input
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) input: Option<PathBuf>,
+
+    /// Open no window and save the last frame or, to a name such as frame-%04d.png, every frame
+    #[arg(short, long, value_name = "FILE.png", value_parser = PathBufValueParser::new().try_map(Output::parse))]
+    pub(super) output: Option<Output>,
+
+    /// Save a trace for Perfetto, and print where the time went
+    #[arg(long, value_name = "FILE.json")]
+    pub(super) trace: Option<PathBuf>,
+
+    /// Do not wait for the display's refresh
+    #[arg(long)]
+    pub(super) no_vsync: bool,
+
+    /// Run under Vulkan's validation layer, and fail if it reports anything
+    #[arg(long)]
+    pub(super) validate: bool,
+}
+
+/// `None` is `auto`.
+#[derive(Clone, Copy)]
+pub struct BackendChoice(pub Option<Backend>);
+
+fn backend_parser() -> impl TypedValueParser<Value = BackendChoice> {
+    let names = Backend::ALL.iter().map(|backend| &*backend.to_string().leak());
+    PossibleValuesParser::new(["auto"].into_iter().chain(names)).map(|name| BackendChoice(name.parse().ok()))
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum TargetFormat {
+    #[value(alias = "rgba8unorm")]
+    Rgba8,
+    #[value(alias = "rgba16float")]
+    Rgba16f,
+    #[value(alias = "rgba32float")]
+    Rgba32f,
+}
+
+impl From<TargetFormat> for Format {
+    fn from(format: TargetFormat) -> Self {
+        match format {
+            TargetFormat::Rgba8 => Self::Rgba8Unorm,
+            TargetFormat::Rgba16f => Self::Rgba16Float,
+            TargetFormat::Rgba32f => Self::Rgba32Float,
+        }
+    }
+}
+
+fn parse_size(text: &str) -> Result<[u32; 2], String> {
+    let side = |text: &str| text.trim().parse().ok().filter(|side| (1..=LONGEST_SIDE).contains(side));
+    (text.split_once(['x', 'X', '×']).and_then(|(width, height)| Some([side(width)?, side(height)?])))
+        .ok_or_else(|| format!("a size is WIDTHxHEIGHT, and the limit is 1 to {LONGEST_SIDE} pixels a side"))
+}

@@ -1,0 +1,81 @@
+//! The files that a kernel is made from.
+
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    fs,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
+};
+
+use super::destination::folder_of;
+
+/// A larger file is not searched for includes. The library refuses such a source.
+const MOST_BYTES: u64 = 16 << 20;
+
+/// A source file and every place where a header that it includes is looked for, as they were at one moment.
+pub struct Sources(Vec<(PathBuf, Option<Stamp>)>);
+
+/// Differs after any way of saving a file, or of pointing a link at another.
+#[derive(PartialEq)]
+struct Stamp {
+    inode: u64,
+    bytes: u64,
+    changed: [i64; 2],
+}
+
+impl Stamp {
+    /// A pipe has none, and must not be read here.
+    fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok().filter(fs::Metadata::is_file)?;
+        Some(Self { inode: file.ino(), bytes: file.len(), changed: [file.ctime(), file.ctime_nsec()] })
+    }
+}
+
+impl Sources {
+    pub fn find(main: &Path) -> Self {
+        let behind_link = folder_behind_link(main);
+        let (mut files, mut searched) = (vec![(main.to_owned(), Stamp::of(main))], HashSet::new());
+        let mut next = 0;
+        while let Some((path, stamp)) = files.get(next) {
+            next += 1;
+            let is_small = stamp.as_ref().is_some_and(|stamp| stamp.bytes <= MOST_BYTES);
+            if !is_small || !searched.insert(path.canonicalize().ok()) {
+                continue;
+            }
+            let (text, own_folder) = (fs::read(path).unwrap_or_default(), folder_of(path).to_owned());
+            for name in text.split(|byte| b"\n\r".contains(byte)).filter_map(included_name) {
+                for folder in [&*own_folder, folder_of(main)].into_iter().chain(behind_link.as_deref()) {
+                    let header = folder.join(name);
+                    let stamp = Stamp::of(&header);
+                    files.push((header, stamp));
+                }
+            }
+        }
+        Self(files)
+    }
+
+    pub fn main(&self) -> &Path {
+        &self.0[0].0
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|(path, _)| &**path)
+    }
+
+    pub fn have_changed(&self) -> bool {
+        self.0.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+    }
+}
+
+/// The folder of the file that a symbolic link leads to.
+pub fn folder_behind_link(path: &Path) -> Option<PathBuf> {
+    path.is_symlink().then(|| Some(path.canonicalize().ok()?.parent()?.into()))?
+}
+
+/// The name in an `#include`. One in a comment or an unused branch counts too, which does no harm.
+fn included_name(line: &[u8]) -> Option<&OsStr> {
+    let directive = line.splitn(2, |&byte| byte == b'#').nth(1)?;
+    let quoted = directive.trim_ascii_start().strip_prefix(b"include")?;
+    quoted.split(|byte| b"\"<>".contains(byte)).nth(1).map(OsStr::from_bytes)
+}
