@@ -62,10 +62,10 @@ extern "C" __global__ void stir(cudaSurfaceObject_t out, uint2 size, cudaTexture
 
     const Around<float2> m(measures, texel, size);
     const float2 round_eddy = {fabsf(m.below.y) - fabsf(m.above.y), fabsf(m.left.y) - fabsf(m.right.y)};
-    v += round_eddy * (6 * step.seconds * tex2D<float2>(measures, at.x, at.y).y / (length(round_eddy) + 1e-3f));
+    v += round_eddy * (12 * step.seconds * tex2D<float2>(measures, at.x, at.y).y / (length(round_eddy) + 1e-3f));
 
     for (const Brush& brush : step.brushes)
-        v = mix(v, (brush.to - brush.from) * (1 / step.seconds), 0.5f * coverage(brush, at, step.aspect, 0.045f));
+        v = mix(v, (brush.to - brush.from) * (1 / step.seconds), 0.5f * coverage(brush, at, step.aspect, 0.055f));
     vkcuda::write2D(out, texel.x, texel.y, v);
 }
 
@@ -103,10 +103,10 @@ extern "C" __global__ void carry(cudaSurfaceObject_t out, uint2 size, cudaTextur
     float3 c = dyeAt(dye, from) * (1 + 2 * (blur.x + blur.y)) -
                (dyeAt(dye, from - dx) + dyeAt(dye, from + dx)) * blur.x -
                (dyeAt(dye, from - dy) + dyeAt(dye, from + dy)) * blur.y;
-    c = float3{fmaxf(c.x, 0), fmaxf(c.y, 0), fmaxf(c.z, 0)} * __expf(-0.45f * step.seconds);
+    c = float3{fmaxf(c.x, 0), fmaxf(c.y, 0), fmaxf(c.z, 0)} * __expf(-0.22f * step.seconds);
 
     for (const Brush& brush : step.brushes)
-        if (const float cover = coverage(brush, at, step.aspect, 0.03f)) c = mix(c, neon(brush.hue) * 4, 0.6f * cover);
+        if (const float cover = coverage(brush, at, step.aspect, 0.04f)) c = mix(c, neon(brush.hue) * 3, 18 * step.seconds * cover);
     vkcuda::store2D(out, Format::Rgba16Float, texel.x, texel.y, rgba(c));
 }
 
