@@ -6,7 +6,7 @@ use std::{mem, sync::Arc};
 use ash::vk;
 
 use crate::{
-    Error, Handoff, Result, Shared,
+    Backend, Error, Handoff, Result, Shared,
     context::{Core, Lease},
     ownership::{Ownership, Party, Point, Side},
     resource::{Resource, Target},
@@ -172,6 +172,9 @@ impl Lane {
         let (party, family) = (self.timeline.party, self.queue.family);
         let mut claims = Claims { resources: resources.clone(), count: 0, step, party };
         let mut last_wait = None;
+        // Lavapipe has one queue, so the barriers order its submits. A wait for that queue, behind one for a host
+        // signal, makes the validation layer (1.4.341) look at command buffers after they are freed.
+        let is_needed = |point: &Point| point.party.side != Side::Vulkan || self.core.backend != Backend::Cpu;
         self.handoff.clear();
         for resource in resources {
             resource.check_context(&self.core)?;
@@ -179,7 +182,7 @@ impl Lane {
                 resource.ownership().begin_release(party)?;
             } else {
                 let waits = resource.ownership().acquire(party)?;
-                for point in waits.filter(|&point| last_wait.replace(point) != Some(point)) {
+                for point in waits.filter(is_needed).filter(|&point| last_wait.replace(point) != Some(point)) {
                     self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value);
                 }
                 add_barrier(&mut self.handoff.acquire, resource, general, [vk::QUEUE_FAMILY_EXTERNAL, family]);

@@ -17,6 +17,8 @@ on_every_backend!(events_are_complete_and_in_causal_order, a_trace_keeps_only_it
 fn trace_frames(gpu: &Gpu, kernels: &Kernels, image: &Image, frames: u32, capacity: usize) -> Result<Trace> {
     let (mut stream, pause) = (gpu.stream()?, gpu.buffer(2, Default::default())?);
     let mut queues = [gpu.queue(QueueKind::Compute)?, gpu.queue(QueueKind::Transfer)?];
+    // So that the first frame, like the others, has one wait.
+    queues[1].record(&[image, &pause], |_, _| Ok(()))?;
     let recorder = gpu.record_trace(capacity)?;
     assert_fails(gpu.record_trace(1), ErrorKind::InvalidInput, &["already"]);
     for frame in 0..frames {

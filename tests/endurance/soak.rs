@@ -1,0 +1,69 @@
+//! Four threads draw, check every frame and resize, on one device.
+
+use std::thread;
+
+use vkcuda::{Backend, Gpu, Queue, QueueKind, Result, Ring, Stream, ash::vk};
+
+use crate::{
+    common::{on_every_backend, open},
+    kernels::{Kernels, words},
+    ran_alone,
+    usage::Usage,
+};
+
+on_every_backend!(frames_and_resizes_from_four_threads);
+
+const QUEUES: [QueueKind; 4] = [QueueKind::Graphics, QueueKind::Compute, QueueKind::Compute, QueueKind::Transfer];
+const FRAMES_PER_SIZE: u32 = 100;
+
+fn frames_and_resizes_from_four_threads(backend: Backend) -> Result<()> {
+    if ran_alone(600) {
+        return Ok(());
+    }
+    let gpu = open(backend);
+    let kernels = Kernels::compile(&gpu)?;
+    let mut parties = QUEUES.iter().map(|&kind| Ok((gpu.stream()?, gpu.queue(kind)?))).collect::<Result<Vec<_>>>()?;
+    let mut run = |resizes: u32| {
+        thread::scope(|threads| {
+            for (first, (stream, queue)) in (0..).zip(&mut parties) {
+                let (gpu, kernels) = (&*gpu, &kernels);
+                let sizes = (first..resizes).step_by(QUEUES.len());
+                threads.spawn(move || sizes.for_each(|size| draw_at_size(gpu, kernels, stream, queue, size).unwrap()));
+            }
+        });
+        println!("{} exact frames, {resizes} resizes", resizes * FRAMES_PER_SIZE);
+        Usage::once_idle(&gpu)
+    };
+    let warm = run(40);
+    run(if backend == Backend::Cpu { 80 } else { 2000 }).assert_no_more_than(warm);
+    Ok(())
+}
+
+/// Makes a ring of the size with this number, and has Vulkan log every frame drawn in it.
+fn draw_at_size(gpu: &Gpu, kernels: &Kernels, stream: &mut Stream, queue: &mut Queue, size: u32) -> Result<()> {
+    let (width, height) = (1 + size * 7 % 41, 1 + size * 5 % 23);
+    let (texels, first) = (width * height, size << 20);
+    let mut ring = Ring::new(3, || gpu.image(&words(width, height)))?;
+    let log = gpu.buffer::<u32>((FRAMES_PER_SIZE * texels) as usize, Default::default())?;
+    queue.acquire(&[&log])?;
+    for frame in 0..FRAMES_PER_SIZE {
+        let image = ring.advance();
+        stream.scope(|cuda| kernels.fill(cuda, image, first + frame * texels))?;
+        let region = vk::BufferImageCopy::default()
+            .buffer_offset(u64::from(frame * texels) * 4)
+            .image_subresource(
+                vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1),
+            )
+            .image_extent(vk::Extent3D { width, height, depth: 1 });
+        queue.record(&[image], |device, commands| {
+            // SAFETY: the queue holds both, and the log has room for the frame.
+            unsafe {
+                device.cmd_copy_image_to_buffer(commands, image.raw(), vk::ImageLayout::GENERAL, log.raw(), &[region])
+            };
+            Ok(())
+        })?;
+    }
+    queue.release(&[&log])?;
+    assert!(log.read(..)?.into_iter().eq(first..first + FRAMES_PER_SIZE * texels), "a wrong frame at {width}x{height}");
+    Ok(())
+}
