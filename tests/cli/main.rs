@@ -1,1 +1,16 @@
 //! Drives the `vkcuda` program as a user does.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod drawing;
+mod files;
+mod input;
+#[path = "../window/isolation.rs"]
+#[allow(dead_code, reason = "these tests need only X11")]
+mod isolation;
+mod playground;
+mod program;
+mod usage;
+#[path = "../window/x11.rs"]
+#[allow(dead_code, reason = "these tests open no window of their own")]
+mod x11;

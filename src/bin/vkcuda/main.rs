@@ -1,6 +1,7 @@
 //! The `vkcuda` program.
 #![deny(unsafe_code)]
 
+mod check;
 mod console;
 mod interrupt;
 mod run;
@@ -23,12 +24,15 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Shares random images and buffers both ways on this machine's drivers, and checks every byte
+    Check(check::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(options) => run::run(&options),
         Command::Info { json } => info(json),
+        Command::Check(options) => check::run(&options),
     };
     // Ctrl-C also reaches a compiler that is running, whose failure is then no news.
     interrupt::exit_status().map(ExitCode::from).unwrap_or_else(|| match outcome {

@@ -28,6 +28,7 @@ impl Picture {
     }
 
     fn decode(path: &Path) -> Result<Self> {
+        // By its content, whatever its name.
         let reader = ImageReader::new(BufReader::new(File::open(path)?)).with_guessed_format()?;
         let format = match reader.format() {
             Some(format @ (ImageFormat::Png | ImageFormat::Jpeg)) => format,

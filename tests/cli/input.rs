@@ -1,0 +1,93 @@
+//! The pictures that `--input` takes.
+
+use image::{
+    ExtendedColorType, GrayImage, ImageBuffer, ImageEncoder, LumaA, Rgb, RgbImage, RgbaImage, codecs::jpeg::JpegEncoder,
+};
+use vkcuda::Backend;
+
+use crate::{
+    common::on_every_backend,
+    program::{Folder, Start},
+};
+
+on_every_backend!(
+    a_palette_of_one_row_is_read_as_stored,
+    grey_with_alpha_keeps_16_bits,
+    a_rotated_photo_with_a_wrong_extension_stands_upright,
+    the_mip_chain_is_there_and_filtered,
+);
+
+const COPY: &str = "vkcuda::store2D(target, frame.format, x, y, tex2D<float4>(frame.input, u, v));";
+
+fn draw(backend: Backend, folder: &Folder, options: &str) -> RgbaImage {
+    folder.run(backend, &format!("k.cu --input in.png -o out.png {options}")).ends_with(0);
+    folder.picture("out.png")
+}
+
+/// 32x16, red on the left and blue on the right, with the tag that turns it clockwise.
+fn photo() -> Vec<u8> {
+    let stored = RgbImage::from_fn(32, 16, |x, _| Rgb(if x < 16 { [255, 0, 0] } else { [0, 0, 255] }));
+    let mut bytes = Vec::new();
+    let mut encoder = JpegEncoder::new_with_quality(&mut bytes, 100);
+    // It ends as a thumbnail does, with a marker of its own.
+    encoder
+        .set_exif_metadata(b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0\xff\xd9".into())
+        .unwrap();
+    encoder.write_image(&stored, 32, 16, ExtendedColorType::Rgb8).unwrap();
+    bytes
+}
+
+fn a_palette_of_one_row_is_read_as_stored(backend: Backend) {
+    let folder = Folder::with_kernel(COPY);
+    // Two bits a pixel, with transparency and a gamma that must not be applied.
+    folder.write("in.png", include_bytes!("pictures/palette.png"));
+    assert_eq!(*draw(backend, &folder, ""), [255, 0, 0, 255, 0, 255, 0, 128, 10, 20, 30, 0, 200, 100, 50, 255]);
+}
+
+fn grey_with_alpha_keeps_16_bits(backend: Backend) {
+    let folder = Folder::with_kernel(
+        "const float4 texel = tex2D<float4>(frame.input, u, v);
+        put(texel.x == texel.z ? unsigned(texel.y * 65535 + 0.5f) | unsigned(texel.w * 65535 + 0.5f) << 16 : 0);",
+    );
+    let stored = ImageBuffer::from_fn(4, 2, |x, y| LumaA([0x1234 + x as u16, 0xfedc - y as u16]));
+    stored.save(folder.path("in.png")).unwrap();
+    assert_eq!(*draw(backend, &folder, ""), Vec::from_iter(stored.iter().flat_map(|value| value.to_le_bytes())));
+}
+
+fn a_rotated_photo_with_a_wrong_extension_stands_upright(backend: Backend) {
+    let folder = Folder::with_kernel(COPY);
+    // Phones put a film after the picture.
+    folder.write("in.png", [&*photo(), b"\xff\xda a film"].concat());
+    let drawn = draw(backend, &folder, "");
+    assert_eq!(drawn.dimensions(), (16, 32));
+    for (y, colour) in [(4, [255, 0, 0, 255]), (28, [0, 0, 255, 255])] {
+        assert!(drawn[(8, y)].0.iter().zip(colour).all(|(found, wanted)| found.abs_diff(wanted) < 4));
+    }
+}
+
+fn the_mip_chain_is_there_and_filtered(backend: Backend) {
+    let folder = Folder::with_kernel(
+        "const float levels[] = {0, 0.5f, 1, 2}, grey = tex2DLod<float4>(frame.input, 0.125f, 0.25f, levels[x]).x;
+        put(unsigned(grey * 255 + 0.5f) | frame.input_width << 8 | frame.input_height << 16 | frame.input_levels << 24);",
+    );
+    GrayImage::from_raw(4, 2, vec![240, 0, 0, 0, 0, 160, 80, 0]).unwrap().save(folder.path("in.png")).unwrap();
+    assert_eq!(*draw(backend, &folder, "--size 4x1"), [240, 170, 100, 60].map(|grey| [grey, 4, 2, 3]).concat());
+}
+
+#[test]
+fn bad_pictures_are_refused_before_compiling() {
+    let (folder, photo, palette) =
+        (Folder::with_kernel("#error compiled"), photo(), include_bytes!("pictures/palette.png"));
+    for (name, bytes, cause) in [
+        ("huge.png", &include_bytes!("pictures/oversized.png")[..], "100000x100000, and the limit is 16384"),
+        ("cut.jpg", &photo[..photo.len() - 20], "cut short"),
+        ("cut.png", &palette[..palette.len() - 24], "end of file"),
+        ("empty.png", b"", "neither PNG nor JPEG"),
+        ("page.jpg", b"<html>Not found</html>", "neither PNG nor JPEG"),
+        ("web.png", b"RIFF\0\0\0\0WEBPVP8 ", "webp"),
+    ] {
+        folder.write(name, bytes);
+        folder.run(Backend::Cpu, &format!("k.cu -i {name} -o out.png")).fails(1, &[name, cause]);
+    }
+    folder.run(Backend::Cpu, "k.cu -i absent.png -o out.png").fails(1, &["absent.png", "No such file"]);
+}

@@ -1,0 +1,101 @@
+//! Arguments, exit statuses, and the commands other than `run`.
+
+use std::io;
+
+use serde_json::Value;
+use vkcuda::Backend;
+
+use crate::{
+    common::on_every_backend,
+    program::{Folder, Start, kernel},
+};
+
+on_every_backend!(info_shows_the_paired_device, a_device_is_chosen_by_its_number, bad_sources_are_named, check_passes);
+
+fn info_shows_the_paired_device(backend: Backend) {
+    let folder = Folder::new();
+    assert!(folder.command("info").ends_with(0).stdout.contains(&format!("{backend}: ready")));
+    let report: Value = serde_json::from_str(&folder.command("info --json").ends_with(0).stdout).unwrap();
+    let section = report["backends"].as_array().unwrap().iter().find(|section| section["name"] == backend.to_string());
+    let uuid = &section.unwrap()["devices"][0]["vulkan_uuid"];
+    assert!(report["vulkan"]["devices"].as_array().unwrap().iter().any(|device| device["vulkan_uuid"] == *uuid));
+    assert_eq!(report["version"], 1);
+}
+
+fn check_passes(backend: Backend) {
+    let printed = Folder::new().command(&format!("check --backend {backend} --seed 1 --cases 3")).ends_with(0);
+    assert!(printed.stdout.contains("3 exact, 0 failed"), "{}", printed.stdout);
+}
+
+fn a_device_is_chosen_by_its_number(backend: Backend) {
+    let folder = Folder::with_kernel("put(1);");
+    folder.run(backend, "k.cu --device 99 -o out.png").fails(1, &["device 99", "vkcuda info"]);
+    assert_eq!(folder.run(backend, "k.cu --device 0 --size 1x1 -o out.png").ends_with(0).stderr, "");
+}
+
+fn bad_sources_are_named(backend: Backend) {
+    let folder = Folder::new();
+    folder.write("typo.cu", kernel("put(oops);"));
+    folder.write("other.cu", kernel("").replace("render", "draw"));
+    folder.write("short.cu", r#"extern "C" __global__ void render(int) {}"#);
+    folder.write("out.png", "old");
+    let line = if backend == Backend::Cpu { "typo.cu:7" } else { "typo.cu(7)" };
+    for (name, words) in [
+        ("absent.cu", ["absent.cu", "No such file"]),
+        ("typo.cu", [line, "oops"]),
+        ("other.cu", ["render", "vkcuda::Frame"]),
+        ("short.cu", ["[4] bytes", "vkcuda::Frame"]),
+    ] {
+        folder.run(backend, &format!("{name} -o out.png")).fails(1, &words);
+        assert_eq!(folder.read("out.png"), b"old");
+    }
+}
+
+#[test]
+fn wrong_usage_has_status_2() {
+    for (line, word) in [
+        ("", "Usage"),
+        ("draw", "draw"),
+        ("run --size 0x4", "16384"),
+        ("run --size 16385x4", "16384"),
+        ("run --size 4x99999999999999999999", "16384"),
+        ("run --size 640", "WIDTHxHEIGHT"),
+        ("run --frames 0", "--frames"),
+        ("run --backend metal", "auto, cuda"),
+        ("run --format r8", "rgba16f"),
+        ("run -o out.gif", "PNG and JPEG"),
+        ("run -o %d-%d.png", "one number"),
+        ("run -o %099999999999999999999999d.png", "20 digits"),
+    ] {
+        Folder::new().command(line).fails(2, &[word]);
+    }
+}
+
+#[test]
+fn only_auto_falls_back_and_it_says_so() {
+    let folder = Folder::with_kernel("put(1);");
+    let without_gpu = |options: &str| {
+        let mut command = folder.command(&format!("run k.cu --size 1x1 -o out.png {options}"));
+        command.env("CUDA_VISIBLE_DEVICES", "").env("HIP_VISIBLE_DEVICES", "-1");
+        command
+    };
+    without_gpu("--backend cuda").fails(1, &["error: "]);
+    without_gpu("--device 0").fails(1, &["error: "]);
+    assert_eq!(folder.names(), ["k.cu"]);
+    assert!(without_gpu("").ends_with(0).stderr.contains("using the CPU back end"));
+}
+
+#[test]
+fn closed_streams_are_no_panic() {
+    for (line, status) in [("info", 0), ("info --json", 0), ("--help", 0), ("run absent.cu", 1)] {
+        let (folder, (_, closed)) = (Folder::new(), io::pipe().unwrap());
+        let ended = folder.command(line).stdout(closed.try_clone().unwrap()).stderr(closed).status().unwrap();
+        assert_eq!(ended.code(), Some(status), "{line}");
+    }
+}
+
+#[test]
+fn with_no_display_the_error_suggests_an_output() {
+    let folder = Folder::with_kernel("put(1);");
+    folder.run(Backend::Cpu, "k.cu").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").fails(1, &["--output"]);
+}
