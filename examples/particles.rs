@@ -19,9 +19,9 @@ type Particle = [[f32; 4]; 2];
 
 fn main() -> anyhow::Result<()> {
     let window = Window::builder("particles").present_options(PresentOptions::new().with_linear_light(true));
-    common::run(window, |gpu, [width, height]| {
+    common::run(window, |gpu, _| {
         let drift = common::compile(gpu, "particles.cu", include_str!("../shaders/particles.cu"))?.function("drift")?;
-        let count = if gpu.backend() == Backend::Cpu { (width * height).min(1 << 17) } else { 1 << 20 };
+        let count: u32 = if gpu.backend() == Backend::Cpu { 1 << 17 } else { 1 << 20 };
         let particles = gpu.buffer::<Particle>(count as usize, vk::BufferUsageFlags::VERTEX_BUFFER)?;
         let pipeline = Pipeline::new(
             gpu,
@@ -36,13 +36,12 @@ fn main() -> anyhow::Result<()> {
             },
         )?;
         let (mut queue, mut targets) = (gpu.queue(QueueKind::Graphics)?, Targets::default());
-        let (mut orbit, mut time) = (Orbit { yaw: 0.0, pitch: 0.6, distance: 3.0 }, 0.0f32);
+        let mut orbit = Orbit { yaw: 0.0, pitch: 0.7, distance: 2.1 };
 
         Ok(move |frame: &mut Frame| {
-            let (seconds, gust) = (frame.delta().min(0.05), if frame.held(Key::Space) { 0.8f32 } else { 0.0 });
-            time += seconds;
+            let (time, blast) = (frame.seconds(), if frame.held(Key::Space) { 0.8f32 } else { 0.0 });
             frame.stream().scope(|cuda| {
-                let arguments = (cuda.buffer(&particles)?.pointer(), count, time, seconds, gust);
+                let arguments = (cuda.buffer(&particles)?.pointer(), count, time, blast);
                 // SAFETY: the kernel takes these arguments, and the buffer has `count` particles.
                 unsafe { cuda.launch(&drift, Grid::cover_1d(count), arguments) }
             })?;

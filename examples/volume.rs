@@ -33,7 +33,7 @@ fn main() -> anyhow::Result<()> {
             },
         )?;
         let (mut queue, mut targets) = (gpu.queue(QueueKind::Graphics)?, Targets::default());
-        let (mut orbit, mut time, mut rolls) = (Orbit { yaw: 0.0, pitch: 0.6, distance: 1.85 }, 0.0f32, true);
+        let (mut orbit, mut time, mut rolls) = (Orbit { yaw: 0.0, pitch: 0.6, distance: 2.0 }, 0.0f32, true);
 
         Ok(move |frame: &mut Frame| {
             rolls ^= frame.pressed(Key::Space);

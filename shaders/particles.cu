@@ -1,4 +1,4 @@
-// Particles leave a ring and drift in a smooth wind, which folds them into sheets like silk.
+// Particles stream from points on a ring, and a whirling wind combs the streams into threads of light.
 
 // Vulkan reads this as two vec4 attributes.
 struct __align__(16) Particle {
@@ -7,39 +7,47 @@ struct __align__(16) Particle {
     float4 light;
 };
 
-constexpr float LIFE = 5;
+constexpr float LIFE = 6;
+constexpr unsigned THREADS = 384;
 
-// No part of a wave depends on its own axis, so the wind neither gathers nor thins what it carries.
+// No part of a wave depends on its own axis, so it neither gathers nor thins what it carries.
 HELPER float3 wave(float3 p, float phase) {
-    return {__sinf(p.y + phase) + __cosf(p.z - 0.7f * phase), __sinf(p.z + 1.3f * phase + 2) + __cosf(p.x + 0.6f * phase),
+    return {__sinf(p.y + phase) + __cosf(p.z - 0.7f * phase),
+            __sinf(p.z + 1.3f * phase + 2) + __cosf(p.x + 0.6f * phase),
             __sinf(p.x - 0.9f * phase + 4) + __cosf(p.y + 1.1f * phase)};
 }
 
-HELPER float3 wind(float3 p, float time) {
-    const float3 outwards = {0.16f * p.x, -0.32f * p.y, 0.16f * p.z}, swirl = float3{p.z, 0, -p.x} * (0.8f / (0.4f + dot(p, p)));
-    return outwards + swirl + wave(p * 2.3f, 0.4f * time) * 0.17f + wave(p * 5.1f, 3 - 0.6f * time) * 0.085f +
-           wave(p * 11.3f, time) * 0.025f;
+HELPER float3 wind(float3 p, float time, float blast) {
+    const float radius = length(p);
+    const float3 outwards = p * ((0.13f + 0.1f * radius + blast) / radius) - float3{0, 0.5f * p.y, 0};
+    const float3 whirl = float3{p.z, 0, -p.x} * (0.7f / (0.25f + radius * radius));
+    const float3 gusts = wave(p * 4.3f, 0.5f * time) * 0.13f + wave(p * 10.1f, 3 - 0.7f * time) * 0.085f;
+    return outwards + whirl + gusts * fminf(1.3f * radius * radius, 1);
 }
 
-extern "C" __global__ void drift(Particle* particles, unsigned count, float time, float seconds, float gust) {
+extern "C" __global__ void drift(Particle* particles, unsigned count, float time, float blast) {
     const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
     if (index >= count) return;
     Particle p = particles[index];
 
-    // Each is born again every LIFE seconds, at its own moment and its own place on the ring.
-    const float around = index * 2654435769u * 0x1p-32f, since_first = time - LIFE * index / count;
-    if (since_first < 0) return;
-    const float age = LIFE * fract(since_first / LIFE);
+    // Each is born again every LIFE seconds, at its own moment. A new buffer is zero, so all are born in the first frame.
+    const float age = LIFE * fract(time / LIFE - float(index) / count);
+    const unsigned thread = index % THREADS;
+    const float around = float(thread) / THREADS, bunched = TAU * around + 0.3f * __sinf(3 * TAU * around);
     if (p.age == 0 || age < p.age) {
-        const float2 on_ring = onCircle(TAU * around) * 0.45f;
-        p.position = {on_ring.x, 0.002f * hash(index), on_ring.y};
-        seconds = age;
+        const float2 on_ring = onCircle(bunched) * 0.03f;
+        p = {{on_ring.x, 0.005f * __sinf(5 * TAU * around), on_ring.y}, 0};
     }
-    p.age = age;
-    p.position += (wind(p.position, time) + p.position * (gust / (0.1f + dot(p.position, p.position)))) * seconds;
+    while (p.age < age) {
+        const float next = fminf(p.age + 0.1f, age), seconds = next - p.age, then = time - age + p.age + 0.5f * seconds;
+        p.position += wind(p.position + wind(p.position, then, blast) * (0.5f * seconds), then, blast) * seconds;
+        p.age = next;
+    }
 
-    const float3 colour = neon(0.13f * age - 0.03f + 0.05f * __sinf(TAU * around)) + float3{0.04f, 0.04f, 0.04f};
-    const float threads = 1 + 0.6f * __sinf(TAU * 90 * around);
-    p.light = rgba(colour * (threads * smoothstep(LIFE, 0.6f * LIFE, age) * (0.6f + 0.8f * age) / count));
+    // Threads differ in colour and brightness, and sparks run along them.
+    const float random = hash(thread), spark = smoothstep(0.985f, 1, fract(0.7f * (time - age) + 97 * random));
+    const float brightness = (0.15f + 3 * random * random * random * random + 14 * spark) * (0.7f + 0.8f * age);
+    const float3 colour = neon(0.12f * age + 0.08f * hash(thread + THREADS) - 0.04f) + float3{0.02f, 0.02f, 0.02f};
+    p.light = rgba(colour * (brightness * smoothstep(LIFE, 0.7f * LIFE, age) / count));
     particles[index] = p;
 }

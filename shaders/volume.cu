@@ -40,7 +40,9 @@ extern "C" __global__ void billow(cudaSurfaceObject_t out, uint3 size, float tim
             q = float3{q.y + 0.3f * q.z, q.z - 0.3f * q.y, q.x + 0.07f * time} * 2.1f;
         }
     }
-    vkcuda::store3D(out, Format::R16Float, voxel.x, voxel.y, voxel.z, float4{smoothstep(0, 0.025f, depth)});
+    // An edge that is sharper than a voxel would show the grid.
+    const float edge = 0.005f + 2.0f / size.x;
+    vkcuda::store3D(out, Format::R16Float, voxel.x, voxel.y, voxel.z, float4{smoothstep(-edge, edge, depth - 0.01f)});
 }
 
 // How much cloud lies along `path` from `p`. The steps grow, because what is near matters most.
