@@ -1,4 +1,44 @@
-//! Vulkan and CUDA on the same GPU memory.
+//! Vulkan and CUDA on the same GPU memory, with no copy and no CPU wait between them.
+//!
+//! A [`Gpu`] makes shared [`Image`]s and [`Buffer`]s. CUDA takes its turn on them in a [`Stream::scope`], and Vulkan
+//! on a [`Queue`]. The semaphores and barriers between the two are done for you.
+//!
+//! ```
+//! use vkcuda::{Format, Gpu, Grid, ImageDesc};
+//!
+//! const KERNEL: &str = r#"
+//! extern "C" __global__ void gradient(cudaSurfaceObject_t target, unsigned width, unsigned height) {
+//!     unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+//!     if (x < width && y < height) surf2Dwrite(make_uchar4(x, y, 0, 255), target, 4 * x, y);
+//! }"#;
+//!
+//! let gpu = Gpu::builder().cpu_fallback(true).open()?;
+//! let gradient = gpu.compile(KERNEL)?.function("gradient")?;
+//! let image = gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 256, 256))?;
+//! gpu.stream()?.scope(|cuda| {
+//!     let surface = cuda.image(&image)?.surface(0)?;
+//!     // SAFETY: the kernel takes these three arguments and checks its bounds.
+//!     unsafe { cuda.launch(&gradient, Grid::cover(256, 256), (surface, 256_u32, 256_u32)) }
+//! })?;
+//! assert_eq!(image.read(0)?[4 * 7..4 * 8], [7, 0, 0, 255]); // as Vulkan sees it
+//! # Ok::<(), vkcuda::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | open a window and draw | `window::run` |
+//! | present in a window of your own | [`Presenter`] |
+//! | use an engine's Vulkan device | [`GpuBuilder::requirements`] |
+//! | use a program's CUDA context or stream | [`GpuBuilder::cuda_context`], [`Gpu::borrow_stream`] |
+//! | see where the time goes | [`trace`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `window` (default) | the `window` module, on winit |
+//! | `cli` | the `vkcuda` program |
+//! | `serde` | serialisable ids and descriptions, a trace's JSON, and the `remote` module for other processes |
+//! | `wgpu` | the `wgpu` module |
+//! | `hip` | an experimental back end for AMD GPUs |
 #![deny(unsafe_code)]
 
 mod backend;
@@ -49,7 +89,7 @@ pub use image::Image;
 pub use image_desc::{ImageDesc, Shape};
 pub use import::EngineMemory;
 pub use kernel::{Function, FunctionId, Module};
-pub use present::*;
+pub use present::{PresentOptions, Presented, Presenter, Route};
 pub use queue::{Queue, QueueKind};
 pub use raw_window_handle;
 pub use resource::{ResourceId, Shared};
@@ -61,3 +101,20 @@ pub use scope::{
 pub use source::{DEVICE_HEADER, Source};
 pub use stream::Stream;
 pub use survey::Survey;
+
+/// Compiles the Rust in the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident = $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../", $path))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        presenting = "docs/presenting.md",
+        synchronisation = "docs/synchronisation.md",
+        tracing = "docs/tracing.md",
+    }
+}
