@@ -15,7 +15,7 @@ struct View {
     float mouse_x, mouse_y, pull, flare;
 };
 
-constexpr float SHORE = 0.27f;
+constexpr float SHORE = 0.27f, VALLEY = 0.25f;
 
 template <class T> FN T mix(T from, T to, float t) { return from * (1 - t) + to * t; }
 FN float square(float x) { return x * x; }
@@ -49,35 +49,37 @@ FN float jagged(float x) {
 
 // One sheet of light. Its hem is at `height` in the middle, and `slope` carries it into the distance.
 FN Rgb curtain(const View& view, float x, float y, float height, float slope, float seed) {
-    const float t = view.time;
-    // Rays meet far overhead.
-    const float u = x * 2.4f / (2.7f - y);
-    const float sway = u * 3.1f + seed + 0.21f * t + 0.9f * __sinf(u * 4.7f - 0.33f * t + 2 * seed);
-    const float pleat = u * 13 + 3 * seed + 0.7f * t + 2 * sway;
-    const float size = 0.25f + 1.3f * fmaxf(height + slope * u, 0);
-    const float near_mouse = view.pull * square(fade(9 * square(x - view.mouse_x)));
-    float hem = height + slope * u + size * (0.095f * __sinf(sway) + 0.024f * __sinf(pleat));
-    hem = mix(hem, view.mouse_y, 0.45f * near_mouse);
-    const float up = (y - hem) / size;
-    const Rgb glow = Rgb{0, 0.03f, 0.034f} * fade(9 * fabsf(up - 0.04f));
-    if (up < -0.035f) return glow;
+    // Rays meet far overhead, and u is the same all along one.
+    const float t = view.time, u = x * 2.4f / (2.7f - y);
+    const float near_mouse = view.pull * square(square(__saturatef(1 - 2.5f * square(x - view.mouse_x))));
+    const float line = height + slope * u, size = 0.25f + 1.3f * fmaxf(line, 0);
+    const float above_line = (y - mix(line, view.mouse_y, 0.55f * near_mouse)) / size;
+    if (above_line < -0.16f) return {};
 
-    // Where a pleat turns edge on, rays crowd together and the sheet is brighter.
-    const float along = u + 0.035f * __cosf(pleat) + seed, edge_on = 1 - 0.6f * __sinf(pleat);
-    const float broad = noise(along * 19 - 0.9f * t), fine = noise(along * 75 + 1.7f * t);
-    const float reach = 0.35f + 0.75f * broad + 0.3f * fine, above = fmaxf(up, 0);
+    const float drift = __sinf(u * 4.7f - 0.33f * t + 2 * seed), pleat = u * 19 + 5 * seed + 1.1f * t + 1.8f * drift;
+    const float fold = __sinf(pleat);
+    const float up = above_line - 0.095f * __sinf(u * 3.1f + seed + 0.21f * t + 0.9f * drift) - 0.024f * fold;
+    if (up < -0.035f) return {};
+
+    // Where a pleat turns edge on, the sheet is brighter.
+    const float broad = noise(u * 19 + 0.5f * fold - 0.9f * t + 9 * seed);
+    const float fine = noise(u * 75 + 2.5f * drift + 1.7f * t + 31 * seed);
     const float surge = 0.2f + square(0.55f + 0.45f * __sinf(u * 2.6f - 0.45f * t + 5 * seed));
-    const float power = (surge + near_mouse * view.flare) * edge_on * square(ramp(-0.035f, 0.025f, up - 0.012f * fine));
-    const float green = fade(above * 11 / reach) * (0.7f + 0.45f * fine);
-    const float violet = ramp(0.08f, 0.32f, up) * square(fade(above * 2.9f / reach)) * (0.4f + 0.4f * broad + 0.2f * fine);
-    return glow + (Rgb{0.02f + 0.3f * square(green), 1.9f, 0.6f} * green + Rgb{0.75f, 0.02f, 1.5f} * violet) * power;
+    const float hem = square(ramp(-0.035f, 0.025f, up - 0.012f * fine));
+    const float power = (surge + near_mouse * view.flare) * (1 - 0.6f * fold) * hem;
+    const float rise = fmaxf(up, 0) / (0.35f + 0.75f * broad + 0.3f * fine);
+    const float green = fade(11 * rise) * (0.7f + 0.45f * fine);
+    const float violet = __saturatef(4 * up - 0.3f) * square(fade(2.9f * rise)) * (0.4f + 0.4f * broad + 0.2f * fine);
+    return (Rgb{0.02f + 0.3f * square(green), 1.9f, 0.62f} * green + Rgb{0.8f, 0.02f, 1.5f} * violet) * power;
 }
 
 FN Rgb stars(const View& view, float x, float y) {
     constexpr float CELLS = 46;
     const float u = (x + 0.002f * view.time) * CELLS, v = y * CELLS, left = floorf(u), low = floorf(v);
-    const float luck = hash(left, low), tint = hash(low + 71, left);
-    const float distance2 = square(u - left - 0.2f - 0.6f * tint) + square(v - low - 0.2f - 0.6f * hash(left + 33, low));
+    const float luck = hash(left, low);
+    if (luck < 0.6f) return {};
+    const float tint = hash(low + 71, left), lift = hash(left + 33, low);
+    const float distance2 = square(u - left - 0.25f - 0.5f * tint) + square(v - low - 0.25f - 0.5f * lift);
     // A star that is smaller than a pixel spreads its light over one.
     const float radius2 = fmaxf(square(0.035f), square(0.8f * CELLS * view.pixel));
     if (distance2 > 4 * radius2) return {};
@@ -88,17 +90,22 @@ FN Rgb stars(const View& view, float x, float y) {
 }
 
 FN Rgb sky(const View& view, float x, float y) {
-    const float dusk = fade(y * 8 + 1.6f * square(x - 0.25f));
-    return Rgb{0.001f, 0.002f, 0.014f} + Rgb{0.002f, 0.022f, 0.12f} * fade(y * 4) +
-           Rgb{1.9f, 0.2f + 0.6f * dusk, 0.3f - 0.15f * dusk} * (square(dusk) * dusk) +
-           stars(view, x, y) + curtain(view, x, y, 0.41f, -0.2f, 0.4f) + curtain(view, x, y, 0.34f, 0.22f, 2.3f) * 0.8f +
-           curtain(view, x, y, 0.19f, -0.05f, 5.1f) * 0.5f;
+    const float dusk = fade(y * 8 + 1.6f * square(x - VALLEY));
+    const Rgb night = Rgb{0.001f, 0.005f, 0.018f} + Rgb{0.002f, 0.035f, 0.12f} * square(square(1 - y));
+    const Rgb afterglow = Rgb{1.9f, 0.2f + 0.6f * dusk, 0.3f - 0.15f * dusk} * (square(dusk) * dusk);
+    return night + afterglow + stars(view, x, y) + curtain(view, x, y, 0.41f, -0.2f, 0.4f) +
+           curtain(view, x, y, 0.34f, 0.22f, 2.3f) * 0.8f + curtain(view, x, y, 0.19f, -0.05f, 5.1f) * 0.5f;
 }
 
-// The height of the mountains, which part for a valley.
-FN float skyline(float x) {
-    const float peaks = jagged(x * 5.3f + 23) + 0.45f * jagged(x * 13) + 0.16f * jagged(x * 37) + 0.05f * jagged(x * 101);
-    return (0.04f + 0.16f * ramp(0, 0.65f, fabsf(x - 0.25f))) * (0.35f + 0.75f * peaks);
+// The mountains part for a valley.
+FN float massif(float x) { return 0.04f + 0.16f * ramp(0, 0.65f, fabsf(x - VALLEY)); }
+FN float peaks(float x) { return jagged(x * 5.3f + 23) + 0.45f * jagged(x * 13) + 0.16f * jagged(x * 37); }
+FN float skyline(float x) { return massif(x) * (0.35f + 0.75f * peaks(x) + 0.04f * jagged(x * 101)); }
+
+// How steeply `jagged` rises.
+FN float steepness(float x) {
+    const int cell = floorf(x);
+    return hash(cell + 1) - hash(cell);
 }
 
 FN Rgb mountain(float x, float y, float top) {
@@ -106,11 +113,12 @@ FN Rgb mountain(float x, float y, float top) {
     const float grain = 0.55f * noise(x * 120 + 3 * rough, y * 70) + 0.45f * noise(x * 330 + 6 * rough, y * 260);
     // Spurs run down from the peaks, and the faces that look to the valley catch the light.
     const float spur = x + below * (0.9f * rough - 0.45f + 0.7f * __sinf(x * 9)) * 0.6f;
-    const float facing = (skyline(spur + 0.008f) - skyline(spur - 0.008f)) * 60;
-    const float lit = ramp(-0.3f, 0.6f, (x < 0.25f ? -facing : facing) + 0.6f * (grain - 0.5f));
+    const float facing =
+        0.6f * steepness(spur * 5.3f + 23) + 0.65f * steepness(spur * 13) + 0.5f * steepness(spur * 37);
+    const float lit = ramp(-0.3f, 0.6f, facing * (2 * ramp(-0.1f, 0.1f, x - VALLEY) - 1) + 0.8f * (grain - 0.35f));
     const float snow = ramp(0.45f, 0.65f, y * 3.4f - 1.2f * below + 0.2f * rough + 0.45f * grain);
     const Rgb face = mix(Rgb{0.012f, 0.035f, 0.11f}, Rgb{0.13f, 0.33f, 0.38f}, lit) * (0.16f + 0.84f * snow);
-    const Rgb mist = Rgb{0.015f, 0.06f, 0.13f} + Rgb{0.22f, 0.04f, 0.03f} * fade(12 * square(x - 0.25f));
+    const Rgb mist = Rgb{0.015f, 0.06f, 0.13f} + Rgb{0.22f, 0.04f, 0.03f} * fade(12 * square(x - VALLEY));
     return mix(face, mist, 0.85f * fade(y * 26));
 }
 
@@ -129,7 +137,7 @@ FN float forest(const View& view, float x, float y) {
 }
 
 FN Rgb landscape(const View& view, float x, float y) {
-    const float far_x = x + 0.5f * view.pan, top = y < 0.32f ? skyline(far_x) : 0;
+    const float far_x = x + 0.5f * view.pan, top = y < 1.65f * massif(far_x) ? skyline(far_x) : 0;
     const float rock = __saturatef(0.5f + 0.7f * (top - y) / view.pixel);
     Rgb colour = {};
     if (rock < 1) colour = sky(view, x, y) * (1 - rock);
@@ -167,6 +175,6 @@ extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame fram
     }
     const Rgb colour = landscape(view, x, y) * light;
     const float dither = (hash(column, row) - 0.5f) / 255;
-    const float4 shown = make_float4(develop(colour.r) + dither, develop(colour.g) + dither, develop(colour.b) + dither, 1);
-    vkcuda::store2D(target, frame.format, column, row, shown);
+    const Rgb shown = Rgb{develop(colour.r), develop(colour.g), develop(colour.b)} + Rgb{dither, dither, dither};
+    vkcuda::store2D(target, frame.format, column, row, make_float4(shown.r, shown.g, shown.b, 1));
 }

@@ -31,10 +31,12 @@ fn bytes_reach_the_png_unchanged(backend: Backend) {
 
 fn every_field_of_frame_arrives(backend: Backend) {
     let folder = Folder::with_kernel(
-        "const float4 before = tex2D<float4>(frame.previous, 0.5f / frame.width, v), input = tex2D<float4>(frame.input, u, v);
+        "const float4 before = tex2D<float4>(frame.previous, 0.5f / frame.width, v);
+        const float4 input = tex2D<float4>(frame.input, u, v);
         const unsigned fields[] = {unsigned(before.x * 255 + 0.5f) + 7, frame.width, frame.height, frame.index,
             __float_as_uint(frame.time), __float_as_uint(frame.delta), unsigned(frame.format), frame.input_width,
-            frame.input_height, frame.input_levels, __float_as_uint(input.x + input.y + input.z + input.w), frame.reserved[14]};
+            frame.input_height, frame.input_levels, __float_as_uint(input.x + input.y + input.z + input.w),
+            frame.reserved[14]};
         put(fields[x]);",
     );
     folder.run(backend, "k.cu --size 12x1 --frames 12 -o %02d.png").ends_with(0);

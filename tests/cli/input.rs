@@ -68,7 +68,8 @@ fn a_rotated_photo_with_a_wrong_extension_stands_upright(backend: Backend) {
 fn the_mip_chain_is_there_and_filtered(backend: Backend) {
     let folder = Folder::with_kernel(
         "const float levels[] = {0, 0.5f, 1, 2}, grey = tex2DLod<float4>(frame.input, 0.125f, 0.25f, levels[x]).x;
-        put(unsigned(grey * 255 + 0.5f) | frame.input_width << 8 | frame.input_height << 16 | frame.input_levels << 24);",
+        const unsigned shape = frame.input_width | frame.input_height << 8 | frame.input_levels << 16;
+        put(unsigned(grey * 255 + 0.5f) | shape << 8);",
     );
     GrayImage::from_raw(4, 2, vec![240, 0, 0, 0, 0, 160, 80, 0]).unwrap().save(folder.path("in.png")).unwrap();
     assert_eq!(*draw(backend, &folder, "--size 4x1"), [240, 170, 100, 60].map(|grey| [grey, 4, 2, 3]).concat());

@@ -34,7 +34,9 @@ impl Destination {
                 if let Some((_, what)) = in_use.iter().find(|(other, _)| is_same_file(path, other)) {
                     bail!("it would overwrite {what}");
                 }
-                interrupt::shielded(|| temporary_beside(&resolve(path)?).map(drop))?;
+                let resolved = resolve(path)?;
+                interrupt::shielded(|| temporary_beside(&resolved).map(drop))
+                    .context("no file can be made in its folder")?;
             }
             Ok(existing.map_or(Ok(()), |_| rustix::fs::access(path, Access::WRITE_OK))?)
         })?;

@@ -77,13 +77,10 @@ impl Playground {
 
     /// Gives whether there is a new kernel.
     fn take(&mut self, reloaded: Reloaded) -> bool {
-        (self.is_broken, self.news) = (reloaded.is_err(), None);
-        match reloaded {
-            Ok((kernel, took)) => {
-                self.kernel = kernel;
-                self.announce(format!("reloaded in {} ms", took.as_millis()));
-            }
-            Err(error) => console::report(&error),
+        (self.is_broken, self.news) = (true, None);
+        if let Reloaded::Compiled(kernel, took) = reloaded {
+            (self.is_broken, self.kernel) = (false, kernel);
+            self.announce(format!("reloaded in {} ms", took.as_millis()));
         }
         !self.is_broken
     }

@@ -20,14 +20,19 @@ use super::{
     kernel::{Kernel, read_source},
     sources::{Sources, folder_behind_link},
 };
+use crate::console;
 
 /// An editor saves in several steps, so the files must rest this long before they are read.
 const REST: Duration = Duration::from_millis(30);
 /// The files are also looked at this often, because a network folder sends no events.
 const LOOK_PERIOD: Duration = Duration::from_millis(300);
 
-/// The new kernel, and the time from noticing the change to having it.
-pub type Reloaded = Result<(Kernel, Duration)>;
+pub enum Reloaded {
+    /// With the time from noticing the change to having the kernel.
+    Compiled(Kernel, Duration),
+    /// The log has been printed.
+    Failed,
+}
 
 pub struct Reloader {
     results: Receiver<Reloaded>,
@@ -77,7 +82,9 @@ fn follow(gpu: &Gpu, mut sources: Sources, results: &Sender<Reloaded>, is_closin
             return;
         }
         let kernel = read_source(Some(sources.main())).and_then(|source| Kernel::compile(gpu, source));
-        let _ = results.send(kernel.map(|kernel| (kernel, noticed.elapsed())));
+        // Printed from here, because a window that the editor covers may get no frames.
+        let kernel = kernel.inspect_err(console::report);
+        let _ = results.send(kernel.map_or(Reloaded::Failed, |kernel| Reloaded::Compiled(kernel, noticed.elapsed())));
     }
 }
 
