@@ -21,6 +21,7 @@ pub struct Requirements {
     instance: Arc<Instance>,
     pair: Pair,
     extensions: Vec<&'static CStr>,
+    owner: Box<dyn Send + Sync>,
 }
 
 /// An engine's `VkQueue`, which vkcuda reaches only through the engine's hook.
@@ -32,7 +33,8 @@ pub struct BorrowedQueue {
 impl BorrowedQueue {
     /// `with_queue` takes the engine's lock on the queue, calls its argument with the `VkQueue`, and unlocks.
     ///
-    /// It is called only from within your own calls into this crate, drops included, so do not hold that lock then.
+    /// It is called only on your own threads, from within your calls into this crate, drops included, so do not hold
+    /// that lock then. [`Queue::turn_with`], [`Queue::acquire_with`] and [`Queue::release_with`] never call it.
     pub fn new(family: u32, with_queue: impl Fn(&mut dyn FnMut(vk::Queue)) + Send + Sync + 'static) -> Self {
         Self { family, lock: Box::new(with_queue) }
     }
@@ -79,7 +81,7 @@ impl GpuBuilder {
     fn requirements_among(&self, physical: &[vk::PhysicalDevice], instance: Arc<Instance>) -> Result<Requirements> {
         let pair = self.choose(&instance, physical)?;
         let extensions = pair.needs().extensions(&instance, pair.physical)?;
-        Ok(Requirements { builder: self.clone(), instance, pair, extensions })
+        Ok(Requirements { builder: self.clone(), instance, pair, extensions, owner: Box::new(()) })
     }
 
     /// Uses the program's own `CUcontext`, and so its device, in place of the primary context. It is never destroyed.
@@ -130,15 +132,25 @@ impl Requirements {
         Ok(self)
     }
 
+    /// Gives a value to drop, on any thread, when vkcuda has finished with the device or has refused it. With an
+    /// `Arc` of what destroys the device and the instance, the engine and the [`Gpu`] can be dropped in any order.
+    /// It must not hold the `Gpu` or anything made from it.
+    #[must_use]
+    pub fn with_owner(self, owner: impl Send + Sync + 'static) -> Self {
+        Self { owner: Box::new(owner), ..self }
+    }
+
     /// Opens a [`Gpu`] on the engine's device, which is never destroyed or idled. vkcuda zeroes, uploads and reads
     /// back on `queue`, which must therefore be a compute queue, or a graphics queue if depth images are shared.
     ///
     /// # Safety
     /// - `device` was made from [`Requirements::physical_device`], with the extensions and features asked for.
     /// - The hook gives a queue of `device`, of its family, that nobody else uses until its argument returns.
-    /// - `device` outlives the `Gpu` and everything made from it. [`Gpu::close`] checks that.
+    /// - `device` outlives the `Gpu` and everything made from it: give it an [owner](Requirements::with_owner), or
+    ///   destroy it only after [`Gpu::close`] has succeeded.
     pub unsafe fn borrow(self, device: &ash::Device, queue: BorrowedQueue) -> Result<Gpu> {
-        let Self { builder, instance, pair, extensions } = self;
+        let Self { builder, instance, pair, extensions, owner } = self;
+        instance.lender.get_or_init(|| owner);
         let queue = queue.on(&instance, pair.physical)?;
         if !queue.flags.contains(vk::QueueFlags::COMPUTE) {
             return Err(Error::invalid(format!("queue family {} cannot run compute work", queue.family))
@@ -159,6 +171,9 @@ impl Gpu {
         let device = &self.context.vulkan;
         if device.owned {
             return Err(Error::invalid("this Gpu created its own device").with_remedy("use Gpu::queue"));
+        }
+        if self.context.proxy.get().is_some() {
+            return Err(Error::unsupported("wgpu's device has only one queue").with_remedy("use Gpu::queue"));
         }
         Queue::new(&self.context, Arc::new(queue.on(&device.instance, device.physical)?))
     }

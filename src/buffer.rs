@@ -158,6 +158,12 @@ impl<T: Pod> Buffer<T> {
         Ok(self)
     }
 
+    /// Hides the elements from `len` on.
+    #[cfg(feature = "wgpu")]
+    pub(crate) fn truncated(self, len: usize) -> Self {
+        Self { len: len.min(self.len), ..self }
+    }
+
     /// The number of elements, which is at least 1.
     #[expect(clippy::len_without_is_empty, reason = "a buffer is never empty")]
     pub fn len(&self) -> usize {

@@ -89,7 +89,8 @@ impl Image {
             map_linear(context, desc, raw, binding)?
         };
         levels.truncate(desc.levels() as usize);
-        let target = Target::Image { raw, format: desc.format(), resting_layout: desc.resting_layout() };
+        let (resting_layout, released_layout) = (desc.resting_layout(), desc.released_layout);
+        let target = Target::Image { raw, format: desc.format(), resting_layout, released_layout };
         Ok(Self {
             keeper: Arc::new(Keeper::new(context, target, Some(binding), mapping, owner)),
             raw,

@@ -77,6 +77,8 @@ pub struct ImageDesc {
     samples: u32,
     usage: vk::ImageUsageFlags,
     resting_layout: vk::ImageLayout,
+    /// The layout between turns: `GENERAL`, but for a depth image of wgpu's, whose tracker has no such state.
+    pub(crate) released_layout: vk::ImageLayout,
     linear: bool,
 }
 
@@ -91,6 +93,7 @@ impl ImageDesc {
             samples: 1,
             usage: vk::ImageUsageFlags::SAMPLED,
             resting_layout: vk::ImageLayout::GENERAL,
+            released_layout: vk::ImageLayout::GENERAL,
             linear: false,
         }
     }

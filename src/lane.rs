@@ -42,6 +42,15 @@ pub(crate) fn resources<'a>(shared: &'a [&dyn Shared]) -> impl Resources<'a> {
     shared.iter().map(|shared| shared.resource())
 }
 
+/// Submits for every lane, on a device whose queue has a lock that its owner does not lend.
+pub(crate) trait Proxy: Send + Sync {
+    /// Enqueues the hand-off's waits, what `record` records, and the signal. After an error nothing is pending.
+    ///
+    /// # Safety
+    /// All that the hand-off and the commands name lives until the work has finished.
+    unsafe fn submit(&self, handoff: &Handoff, record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>) -> Result<()>;
+}
+
 pub(crate) struct Lane {
     pub queue: Arc<vulkan::Queue>,
     timeline: Lease,
@@ -112,18 +121,27 @@ impl Lane {
         }
 
         let mut span = core.trace.vulkan_span(queue);
-        let commands = ring.record(reuse, |commands| {
+        handoff.signals = timeline.next_signals();
+        let record = |commands: Commands<'_>| {
             span.iter_mut().for_each(|span| span.start(commands));
             commands.barriers(&handoff.acquire);
             body(commands)?;
             commands.barriers(&handoff.release);
             span.iter().for_each(|span| span.stop(commands));
             Ok(())
-        })?;
-        let [signal, twin] = timeline.next_signals();
-        let batch = Batch { waits: &handoff.waits, commands, signal, binary_signal: turn.binary_signal };
-        // SAFETY: the resources and the command pool are retired until this signal, and timelines outlive it.
-        unsafe { queue.submit_with_twin(&core.vulkan.raw, &batch, twin) }?;
+        };
+        let device = &core.vulkan.raw;
+        if let Some(proxy) = core.proxy.get() {
+            let mut record = Some(record);
+            let mut record_once = |raw| record.take().map_or(Ok(()), |record| record(Commands { device, raw }));
+            // SAFETY: the resources are retired until this signal, and timelines outlive it.
+            unsafe { proxy.submit(handoff, &mut record_once) }?;
+        } else {
+            let (commands, [signal, twin]) = (ring.record(reuse, record)?, handoff.signals);
+            let batch = Batch { waits: &handoff.waits, commands, signal, binary_signal: turn.binary_signal };
+            // SAFETY: as above, and so is the command pool.
+            unsafe { queue.submit_with_twin(device, &batch, twin) }?;
+        }
 
         let point = timeline.advance();
         ring.submitted(point.value);
@@ -230,14 +248,13 @@ impl Drop for Lane {
     }
 }
 
-/// Between turns a resource belongs to the external family, in `GENERAL`, which is how CUDA finds it.
+/// Between turns a resource belongs to the external family, which is how CUDA finds it.
 fn add_barrier(barriers: &mut Barriers, resource: &Resource, general: bool, families: [u32; 2]) {
     match resource.target {
-        Target::Image { raw, format, resting_layout } => {
-            let is_general = |family| general || family == vk::QUEUE_FAMILY_EXTERNAL;
-            let layouts =
-                families.map(|family| if is_general(family) { vk::ImageLayout::GENERAL } else { resting_layout });
-            barriers.add_image(raw, format, layouts, families);
+        Target::Image { raw, format, resting_layout, released_layout } => {
+            let held_layout = if general { vk::ImageLayout::GENERAL } else { resting_layout };
+            let layout = |family| if family == vk::QUEUE_FAMILY_EXTERNAL { released_layout } else { held_layout };
+            barriers.add_image(raw, format, families.map(layout), families);
         }
         Target::Buffer(raw) => barriers.add_buffer(raw, families),
     }

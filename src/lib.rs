@@ -71,6 +71,8 @@ mod sync;
 pub mod trace;
 mod transfer;
 mod vulkan;
+#[cfg(feature = "wgpu")]
+pub mod wgpu;
 #[cfg(feature = "window")]
 pub mod window;
 

@@ -6,7 +6,7 @@ use std::{fmt, sync::Arc};
 use ash::vk;
 
 use crate::{
-    Gpu, Handoff, Result, Shared,
+    Error, Gpu, Handoff, Result, Shared,
     context::Context,
     lane::{Lane, Step, Turn, resources},
     vulkan,
@@ -126,6 +126,9 @@ impl Queue {
 
     /// Calls `body` with the `VkQueue`, under its lock. `body` must not call into this crate, which takes that lock.
     pub fn with_raw<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
+        if self.context.proxy.get().is_some() {
+            return Err(Error::unsupported("wgpu does not lend its VkQueue").with_remedy("use Queue::record"));
+        }
         self.context.expect_foreign_submits();
         self.lane.queue.with(body)
     }

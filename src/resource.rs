@@ -54,7 +54,7 @@ pub(crate) fn next_id() -> u64 {
 /// What a barrier names.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
-    Image { raw: vk::Image, format: Format, resting_layout: vk::ImageLayout },
+    Image { raw: vk::Image, format: Format, resting_layout: vk::ImageLayout, released_layout: vk::ImageLayout },
     Buffer(vk::Buffer),
 }
 

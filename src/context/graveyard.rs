@@ -12,6 +12,8 @@ pub(super) enum Retired {
 impl Retired {
     fn is_unused(&self, is_reached: &impl Fn(Point) -> bool) -> bool {
         match self {
+            // wgpu's references go in callbacks under its locks, which are no place to wait for CUDA's frees.
+            Self::Resource(resource) if Arc::strong_count(resource) > 1 => false,
             Self::Resource(resource) => {
                 let last_uses = resource.ownership().last_uses();
                 last_uses.is_some_and(|mut points| points.all(is_reached))

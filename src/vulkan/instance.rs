@@ -32,6 +32,8 @@ pub(crate) struct Instance {
     messenger: vk::DebugUtilsMessengerEXT,
     /// Whether this crate created the instance, and so knows that it is of Vulkan 1.3.
     pub owned: bool,
+    /// Keeps a borrowed instance and device alive. Every Vulkan object of ours holds this instance, so it goes last.
+    pub lender: OnceLock<Box<dyn Send + Sync>>,
 }
 
 impl Instance {
@@ -59,7 +61,8 @@ impl Instance {
         let raw = unsafe { entry.create_instance(&info.enabled_extension_names(&extensions), None) }
             .map_err(creation_error)?;
         let messenger = vk::DebugUtilsMessengerEXT::null();
-        let mut instance = Self { entry, raw, has_surfaces, validation, messenger, owned: true };
+        let mut instance =
+            Self { entry, raw, has_surfaces, validation, messenger, owned: true, lender: OnceLock::new() };
         instance.listen()?;
         Ok(Arc::new(instance))
     }
@@ -68,7 +71,7 @@ impl Instance {
     /// `raw` came from `entry`, is of Vulkan 1.2 or later, and outlives the result.
     pub unsafe fn borrow(entry: ash::Entry, raw: ash::Instance, has_surfaces: bool) -> Arc<Self> {
         let messenger = vk::DebugUtilsMessengerEXT::null();
-        Arc::new(Self { entry, raw, has_surfaces, validation: None, messenger, owned: false })
+        Arc::new(Self { entry, raw, has_surfaces, validation: None, messenger, owned: false, lender: OnceLock::new() })
     }
 
     fn listen(&mut self) -> Result<()> {
