@@ -34,13 +34,15 @@ struct Commands : NoCopy {
         return buffer;
     }
 
-    void submit(VkCommandBuffer buffer, Point wait = {}, Point signal = {}) const {
+    void submit(VkCommandBuffer buffer, Point wait = {}, Point signal = {}) const { submit(&buffer, 1, wait, signal); }
+
+    void submit(const VkCommandBuffer* buffers, uint32_t count, Point wait, Point signal) const {
         uint32_t waits = wait.semaphore != VK_NULL_HANDLE, signals = signal.semaphore != VK_NULL_HANDLE;
         VkPipelineStageFlags stage = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
         VkTimelineSemaphoreSubmitInfo values{VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
                                              nullptr, waits, &wait.value, signals, &signal.value};
         VkSubmitInfo info{VK_STRUCTURE_TYPE_SUBMIT_INFO, &values, waits, &wait.semaphore, &stage,
-                          1, &buffer, signals, &signal.semaphore};
+                          count, buffers, signals, &signal.semaphore};
         CHECK(vkQueueSubmit(queue.handle, 1, &info, VK_NULL_HANDLE));
     }
 

@@ -30,6 +30,7 @@ static std::unique_ptr<Design> open_design(const Device& device) {
     shape.half = format == "rgba16f";
     if (name == "hand-written") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Present);
     if (name == "hand-written-copy") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Copy);
+    if (name == "hand-written-batch") return std::make_unique<Batched>(device, shape, ring);
     if (name == "simple") return std::make_unique<Simple>(device, shape);
     if (name == "pinned") return std::make_unique<Pinned>(device, shape, ring);
     REQUIRE(name == "floor");

@@ -1,5 +1,6 @@
 // The best hand-written design: a ring of shared images, two timelines, recorded commands.
 #pragma once
+#include <algorithm>
 #include <deque>
 
 #include "design.h"
@@ -46,4 +47,21 @@ struct ZeroCopy : Design {
     }
 
     void finish() override { shown.poll_until(frame); }
+};
+
+// The same, but CUDA fills the whole ring and hands it over at once, with one submit.
+struct Batched : ZeroCopy {
+    Batched(const Device& device, Shape shape, uint32_t depth) : ZeroCopy(device, shape, depth, Pass::Present) {}
+
+    void enqueue(uint32_t frames) override {
+        for (uint32_t count; (count = std::min<uint32_t>(frames, ring.size())); frames -= count) {
+            shown.wait_on(stream, frame);
+            for (uint32_t slot = 0; slot < count; slot++) {
+                frame++;
+                fill(ring[slot].surface);
+            }
+            filled.signal_on(stream, frame);
+            commands.submit(passes.data(), count, filled.at(frame), shown.at(frame));
+        }
+    }
 };

@@ -1,0 +1,73 @@
+//! The demo's frame rate on the two slow routes: the CPU back end, and the relay.
+
+use std::{thread, time::Instant};
+
+use anyhow::{Result, ensure};
+use vkcuda::{Backend, CudaImage, Format, Function, Gpu, Grid, ImageDesc, Presenter, Ring, Scope};
+
+use crate::report::{Column, Report};
+
+const FRAMES: u32 = 150;
+/// The first frames compile pipelines and open the window.
+const WARM_FRAMES: u32 = 10;
+const COLUMNS: &[Column] = &[("size", 9), ("cores", 5), ("frames_per_s", 12)];
+
+fn compile(gpu: &Gpu) -> Result<Function> {
+    Ok(gpu.compile(include_str!("../../shaders/plasma.cu"))?.function("plasma")?)
+}
+
+fn draw(cuda: &Scope, target: &CudaImage<'_>, plasma: &Function, frame: u32) -> vkcuda::Result<()> {
+    let (surface, [width, height]) = (target.surface(0)?, target.size());
+    // SAFETY: the kernel takes these four arguments and checks its bounds.
+    unsafe { cuda.launch(plasma, Grid::cover(width, height), (surface, width, height, frame as f32 / 60.0)) }
+}
+
+/// Adds a table with the rate of `FRAMES` frames since `start`, and gives that rate.
+fn note_rate(report: &mut Report, name: &'static str, [width, height]: [u32; 2], start: Instant) -> Result<f64> {
+    let rate = f64::from(FRAMES) / start.elapsed().as_secs_f64();
+    report.table(name, COLUMNS);
+    report.row(&[format!("{width}x{height}").into(), thread::available_parallelism()?.get().into(), rate.into()]);
+    Ok(rate)
+}
+
+pub fn measure_cpu(report: &mut Report) -> Result<()> {
+    let (gpu, size) = (Gpu::builder().backend(Backend::Cpu).open()?, [640, 360]);
+    let (plasma, mut stream, mut presenter) = (compile(&gpu)?, gpu.stream()?, Presenter::offscreen(&gpu, size)?);
+    let mut ring = Ring::new(3, || gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, size[0], size[1])))?;
+    let mut run = |frames| {
+        for frame in 0..frames {
+            let image = ring.advance();
+            stream.scope(|cuda| draw(cuda, &cuda.image(image)?, &plasma, frame))?;
+            presenter.present(image)?;
+        }
+        presenter.finish()
+    };
+    run(WARM_FRAMES)?;
+    let start = Instant::now();
+    run(FRAMES)?;
+    let rate = note_rate(report, "cpu", size, start)?;
+    ensure!(presenter.read_pixels()? == ring.current().read(0)?, "the last frame was presented wrongly");
+    report.at_least("The demo at 640x360 on the CPU back end: frames a second", rate, 30.0);
+    Ok(())
+}
+
+#[cfg(feature = "window")]
+pub fn measure_relay(gpu: &Gpu, report: &mut Report) -> Result<()> {
+    use vkcuda::{PresentOptions, Route, window::Window};
+
+    let (plasma, options) = (compile(gpu)?, PresentOptions::new().with_route(Route::Relay).with_vsync(false));
+    let builder = Window::builder("vkcuda benchmark").gpu(gpu).size(crate::design::HD).present_options(options);
+    let mut window = builder.frames(u64::from(WARM_FRAMES + FRAMES)).build()?;
+    let (mut start, mut drawn) = (Instant::now(), 0);
+    window.run(|frame| {
+        if drawn == WARM_FRAMES {
+            start = Instant::now();
+        }
+        drawn += 1;
+        frame.compute(|cuda, target| draw(cuda, target, &plasma, drawn))
+    })?;
+    ensure!(drawn == WARM_FRAMES + FRAMES, "the window was closed early");
+    let rate = note_rate(report, "relay", window.size(), start)?;
+    report.at_least("The demo at 1080p through the relay: frames a second", rate, 60.0);
+    Ok(())
+}

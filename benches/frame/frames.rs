@@ -1,0 +1,150 @@
+//! The main table: every design at every size, format and ring depth.
+
+use anyhow::{Result, ensure};
+use vkcuda::{Format, Gpu};
+
+use crate::{
+    baseline::Baseline,
+    design::{Case, Design, HD, Kind, Run, SMALL, UHD_4K, UHD_8K, median, percentile},
+    library::{self, Library},
+    report::{Column, Report},
+};
+
+const RINGS: [u32; 4] = [1, 2, 3, 8];
+const OFFLINE_RING: u32 = 32;
+const RUN_MICROS: f64 = 15_000.0;
+/// A run fills and drains its ring once, which this many times round it make small.
+const LEAST_LAPS: u32 = 12;
+const TRIPS_A_ROUND: u32 = 40;
+
+const COLUMNS: &[Column] = &[
+    ("size", 9),
+    ("format", 7),
+    ("design", 18),
+    ("ring", 4),
+    ("frame_us", 8),
+    ("spread_us", 9),
+    ("trip_us", 8),
+    ("trip_p99_us", 11),
+    ("cpu_us", 6),
+];
+
+/// Times are in microseconds.
+struct Row {
+    kind: Kind,
+    case: Case,
+    frame: f64,
+    /// The slowest round's time per frame, less the fastest's.
+    spread: f64,
+    trip: f64,
+    trip_p99: f64,
+    /// The time to enqueue a frame on an idle GPU, where no call has cause to block.
+    cpu: f64,
+}
+
+pub fn measure(gpu: &Gpu, baseline: &mut Baseline, quick: bool, report: &mut Report) -> Result<()> {
+    let (module, mut rows) = (library::compile(gpu)?, Vec::new());
+    report.table("frames", COLUMNS);
+    for size in [SMALL, HD, UHD_4K, UHD_8K] {
+        for format in [Format::Rgba8Unorm, Format::Rgba16Float] {
+            for (ours, theirs, ring) in plan(size, format) {
+                let case = Case { size, format, ring };
+                let has_target = case == Case::rgba8(UHD_4K, ring) || ours == Some(Kind::VkcudaCopy) && size != UHD_8K;
+                if quick && !has_target {
+                    continue;
+                }
+                baseline.open(theirs, case)?;
+                let mut library = ours.map(|kind| Library::new(gpu, &module, kind, case)).transpose()?;
+                let mut designs: Vec<(Kind, &mut dyn Design)> = Vec::new();
+                designs.extend(ours.zip(library.as_mut().map(|library| library as &mut dyn Design)));
+                designs.push((theirs, baseline));
+                for row in take_turns(&mut designs, case, if has_target { 7 } else { 3 })? {
+                    let names =
+                        [case.size_name().into(), case.format_name().into(), row.kind.name().into(), ring.into()];
+                    let times = [row.frame, row.spread, row.trip, row.trip_p99, row.cpu].map(Into::into);
+                    report.row(&[&names[..], &times[..]].concat());
+                    rows.push(row);
+                }
+                // Freeing the ring stalls the GPU, so it must not fall in the next design's time.
+                drop(library);
+                gpu.wait_idle()?;
+            }
+        }
+    }
+    judge(&rows, report);
+    Ok(())
+}
+
+/// The crate's design if there is one, the baseline to run beside it, and their ring depth.
+fn plan(size: [u32; 2], format: Format) -> Vec<(Option<Kind>, Kind, u32)> {
+    let mut plan = RINGS.map(|ring| (Some(Kind::Vkcuda), Kind::HandWritten, ring)).to_vec();
+    if (size, format) == (UHD_4K, Format::Rgba8Unorm) {
+        plan.extend([16, OFFLINE_RING].map(|ring| (Some(Kind::Vkcuda), Kind::HandWritten, ring)));
+        plan.extend([3, OFFLINE_RING].map(|ring| (Some(Kind::VkcudaBatch), Kind::HandWrittenBatch, ring)));
+    }
+    // A copy cannot convert to the target's format.
+    plan.extend((format == Format::Rgba8Unorm).then_some((Some(Kind::VkcudaCopy), Kind::HandWrittenCopy, 1)));
+    plan.extend([(None, Kind::Simple, 1), (None, Kind::Pinned, 3), (None, Kind::Floor, 1)]);
+    plan
+}
+
+/// Alternates the designs, with the same number of frames, so that drift in the GPU's clocks meets all alike.
+fn take_turns(designs: &mut [(Kind, &mut dyn Design)], case: Case, rounds: usize) -> Result<Vec<Row>> {
+    let (least, mut estimate) = (LEAST_LAPS * case.ring, 0.0);
+    for (_, design) in designs.iter_mut() {
+        design.run(2 * case.ring)?;
+        estimate = design.run(least)?.finished / f64::from(least);
+    }
+    // The floor's one hand-off a run has to vanish among its frames.
+    let least = if designs[0].0 == Kind::Floor { 1024 } else { least };
+    let frames = ((RUN_MICROS / estimate) as u32).max(least).next_multiple_of(case.ring);
+
+    let mut samples: Vec<(Vec<f64>, Vec<Run>)> = vec![Default::default(); designs.len()];
+    for _ in 0..rounds {
+        for ((_, design), (per_frame, trips)) in designs.iter_mut().zip(&mut samples) {
+            // The first trip brings the design's contexts back onto the GPU.
+            trips.extend(&design.trips(TRIPS_A_ROUND + 1)?[1..]);
+            per_frame.push(design.run(frames)?.finished / f64::from(frames));
+        }
+    }
+
+    let mut rows = Vec::new();
+    for ((kind, design), (per_frame, trips)) in designs.iter_mut().zip(samples) {
+        let wrong = design.wrong_pixels()?;
+        ensure!(wrong == 0, "{} got {wrong} pixels wrong at {case:?}", kind.name());
+        let (per_frame, finished) = (per_frame.into_iter(), trips.iter().map(|run| run.finished));
+        rows.push(Row {
+            kind: *kind,
+            case,
+            frame: median(per_frame.clone()),
+            spread: per_frame.clone().fold(f64::MIN, f64::max) - per_frame.fold(f64::MAX, f64::min),
+            trip: median(finished.clone()),
+            trip_p99: percentile(finished, 99),
+            cpu: median(trips.iter().map(|run| run.enqueued)),
+        });
+    }
+    Ok(rows)
+}
+
+fn judge(rows: &[Row], report: &mut Report) {
+    let row = |kind, size, ring| {
+        let is_it = |row: &&Row| row.kind == kind && row.case == Case::rgba8(size, ring);
+        rows.iter().find(is_it).expect("every row that has a target is measured")
+    };
+    let at_4k = |kind, ring| row(kind, UHD_4K, ring).frame;
+    let (ours, floor) = (at_4k(Kind::Vkcuda, 3), at_4k(Kind::Floor, 1));
+    report.at_most("4K RGBA8, ring of 3: us a frame", ours, 220.0);
+    report.at_most("4K RGBA8, ring of 3: times hand-written", ours / at_4k(Kind::HandWritten, 3), 1.03);
+    report.at_least("4K RGBA8, ring of 3: times as fast as the simple design", at_4k(Kind::Simple, 1) / ours, 4.5);
+    report.at_most("4K RGBA8, ring of 3: times the floor (long-range goal)", ours / floor, 1.25);
+    let offline = at_4k(Kind::Vkcuda, OFFLINE_RING) / floor;
+    report.at_most(format!("4K RGBA8, ring of {OFFLINE_RING}: times the floor"), offline, 1.5);
+    for (size, limit) in [(HD, 130.0), (SMALL, 35.0)] {
+        let Row { case, frame, .. } = row(Kind::VkcudaCopy, size, 1);
+        report.at_most(
+            format!("{}, one image, Vulkan only copies: us there and back", case.size_name()),
+            *frame,
+            limit,
+        );
+    }
+}
