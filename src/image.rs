@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use ash::vk;
 
 use crate::{
-    Error, Gpu, ImageDesc, Result, Shape, Shared,
+    Backend, Error, Format, Gpu, ImageDesc, Result, Shape, Shared,
     backend::{Handle, Level, Place},
     context::Context,
     resource::{Binding, Keeper, Resource, Sealed, Target},
@@ -53,8 +53,13 @@ impl Context {
     }
 
     pub(crate) fn tiling(&self, desc: &ImageDesc) -> vk::ImageTiling {
-        let is_optimal = self.backend.has_native_interop() && !desc.is_linear();
+        // Lavapipe has no linear depth images, but lays its optimal ones out in rows all the same.
+        let is_optimal = self.maps_as_array(desc) || (self.backend == Backend::Cpu && desc.format().is_depth());
         if is_optimal { vk::ImageTiling::OPTIMAL } else { vk::ImageTiling::LINEAR }
+    }
+
+    fn maps_as_array(&self, desc: &ImageDesc) -> bool {
+        self.backend.has_native_interop() && !desc.is_linear()
     }
 }
 
@@ -82,7 +87,7 @@ impl Image {
         binding: Binding,
         owner: impl Send + Sync + 'static,
     ) -> Result<Self> {
-        let (mapping, mut levels) = if context.tiling(desc) == vk::ImageTiling::OPTIMAL {
+        let (mapping, mut levels) = if context.maps_as_array(desc) {
             let allocated = desc.with_levels(desc.allocated_levels());
             context.compute.map_array(binding.export(&context.vulkan)?, binding.offset, &allocated)?
         } else {
@@ -199,6 +204,9 @@ impl Image {
 fn map_linear(context: &Context, desc: &ImageDesc, raw: vk::Image, binding: Binding) -> Result<(Handle, Vec<Level>)> {
     let device = &context.vulkan;
     let size = device.image_requirements(raw).size;
+    let twin =
+        (context.tiling(desc) == vk::ImageTiling::OPTIMAL).then(|| linear_twin(context, desc, size)).transpose()?;
+    let (raw, desc) = twin.as_ref().map_or((raw, desc), |(twin, desc)| (twin.raw(), desc));
     let mapping = context.compute.map_bytes(binding.export(device)?, binding.offset, size)?;
     let level = |level| {
         let layout = device.level_layout(raw, desc, level);
@@ -213,6 +221,17 @@ fn map_linear(context: &Context, desc: &ImageDesc, raw: vk::Image, binding: Bind
     };
     let levels = (0..desc.levels()).map(level).collect();
     Ok((mapping, levels))
+}
+
+/// A colour image with the layout of one of lavapipe's depth images, which Vulkan does not let anyone ask for.
+fn linear_twin(context: &Context, depth: &ImageDesc, size: u64) -> Result<(vulkan::Image, ImageDesc)> {
+    let format = if depth.format() == Format::D16Unorm { Format::R16Unorm } else { Format::R32Float };
+    let desc = ImageDesc::new(depth.shape(), format, depth.extent()).with_levels(depth.levels());
+    let twin = vulkan::Image::external(&context.vulkan, &desc, vk::ImageTiling::LINEAR)?;
+    if twin.requirements.size != size {
+        return Err(Error::unsupported(format!("this lavapipe does not lay a {} image out in rows", depth.format())));
+    }
+    Ok((twin, desc))
 }
 
 impl Sealed for Image {
