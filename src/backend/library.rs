@@ -1,16 +1,16 @@
 //! Finds and loads a vendor's shared libraries at run time.
 #![allow(unsafe_code)]
 
-use std::{env, fmt, path::PathBuf, sync::OnceLock};
+use std::{env, fmt, mem::ManuallyDrop, path::PathBuf, sync::OnceLock};
 
 use crate::{Error, ErrorKind, Result};
 
 /// Folders, separated by colons, that are searched before any other.
 const PATH_VARIABLE: &str = "VKCUDA_LIBRARY_PATH";
 
-/// A loaded library. It is kept in a static, because drivers do not survive being unloaded.
+/// A loaded library. It is never unloaded, which drivers do not survive.
 pub(crate) struct Library {
-    handle: libloading::Library,
+    handle: ManuallyDrop<libloading::Library>,
     pub path: PathBuf,
 }
 
@@ -42,7 +42,7 @@ impl Library {
             let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
             Error::new(ErrorKind::Missing, reason)
         })?;
-        Ok(Self { handle, path })
+        Ok(Self { handle: ManuallyDrop::new(handle), path })
     }
 
     /// Its version and place, for a report.
@@ -53,9 +53,9 @@ impl Library {
     /// The first of `names` that the library exports.
     ///
     /// # Safety
-    /// `F` is that function's type, and it is not called once the library is dropped.
+    /// `F` is that function's type.
     pub unsafe fn function<F: Copy>(&self, names: &[&str]) -> Result<F> {
-        // SAFETY: the caller vouches for the type and the lifetime.
+        // SAFETY: the caller vouches for the type.
         names.iter().find_map(|&name| unsafe { self.handle.get::<F>(name) }.ok().map(|symbol| *symbol)).ok_or_else(
             || {
                 Error::new(ErrorKind::Missing, format!("{} has no {}", self.path.display(), names.join(" or ")))
@@ -98,7 +98,7 @@ macro_rules! function_table {
 
             pub fn load(library: $crate::backend::library::Library) -> $crate::Result<Self> {
                 Ok(Self {
-                    // SAFETY: the declarations follow the vendor's headers, and the table owns the library.
+                    // SAFETY: the declarations follow the vendor's headers.
                     $($name: unsafe { library.function(&[$($preferred,)? stringify!($name)]) }?,)*
                     library,
                 })

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <vector>
@@ -151,13 +150,14 @@ int hipImportExternalMemory(Import** import, const void* hip) {
 }
 
 int hipDestroyExternalMemory(Import* import) {
-    if (fcntl(import->callers_fd, F_GETFD) < 0) abort();
     const int status = cudaDestroyExternalMemory(import->memory);
     delete import;
     return status;
 }
 
 int hipExternalMemoryGetMappedBuffer(void** address, Import* import, const void* hip) {
+    // ROCm may put off the import until now.
+    if (fcntl(import->callers_fd, F_GETFD) < 0) return invalid_value;
     const auto desc = widen<cudaExternalMemoryBufferDesc>(hip, 20);
     return cudaExternalMemoryGetMappedBuffer(address, import->memory, &desc);
 }

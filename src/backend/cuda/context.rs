@@ -38,7 +38,8 @@ impl Context {
         Ok(Arc::new(context))
     }
 
-    /// Makes the context current on this thread until the result is dropped.
+    /// Makes the context current on this thread until the result is dropped. Until then, too, our queries and frees
+    /// do not end a graph capture that the program has under way, as by default they would from any thread.
     pub fn enter(&self) -> Result<Current> {
         let (driver, mut current) = (self.driver, 0);
         // SAFETY: it writes one handle.
@@ -48,7 +49,10 @@ impl Context {
             // SAFETY: the context is alive.
             unsafe { call!(driver.cuCtxPushCurrent_v2(self.raw)) }?;
         }
-        Ok(Current { pop: pushed.then_some(driver), on_this_thread: PhantomData })
+        let mut capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: it swaps one integer, and fails only on an unknown mode.
+        unsafe { (driver.cuThreadExchangeStreamCaptureMode)(&mut capture_mode) };
+        Ok(Current { driver, pushed, capture_mode, on_this_thread: PhantomData })
     }
 
     pub fn attribute(&self, attribute: c_int) -> Result<u32> {
@@ -77,15 +81,21 @@ impl Drop for Context {
 }
 
 pub(super) struct Current {
-    pop: Option<&'static Driver>,
+    driver: &'static Driver,
+    pushed: bool,
+    /// The thread's own.
+    capture_mode: c_int,
     on_this_thread: PhantomData<*const ()>,
 }
 
 impl Drop for Current {
     fn drop(&mut self) {
-        if let Some(driver) = self.pop {
-            // SAFETY: this undoes our push, on the same thread.
-            unsafe { (driver.cuCtxPopCurrent_v2)(&mut 0) };
+        // SAFETY: this undoes our swap and our push, on the same thread.
+        unsafe {
+            (self.driver.cuThreadExchangeStreamCaptureMode)(&mut self.capture_mode);
+            if self.pushed {
+                (self.driver.cuCtxPopCurrent_v2)(&mut 0);
+            }
         }
     }
 }

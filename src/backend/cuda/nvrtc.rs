@@ -1,7 +1,7 @@
 //! Compiles source text with NVRTC.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_int, mem};
+use std::ffi::c_int;
 
 use super::sys::Nvrtc;
 use crate::{
@@ -12,10 +12,10 @@ use crate::{
 impl Nvrtc {
     pub(super) fn open(library: Library) -> Result<Self> {
         let nvrtc = Self::load(library)?;
-        // NVRTC loads this library by name, and not every build of it looks in its own folder.
+        // NVRTC loads this library by name, and does not look in its own folder.
         if let Ok(path) = nvrtc.library.path.canonicalize() {
             let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{}", nvrtc.version()));
-            mem::forget(Library::open(builtins));
+            let _ = Library::open(builtins);
         }
         Ok(nvrtc)
     }

@@ -39,6 +39,7 @@ function_table! {
         cuCtxGetDevice(*mut c_int);
         cuCtxPushCurrent_v2(Raw);
         cuCtxPopCurrent_v2(*mut Raw);
+        cuThreadExchangeStreamCaptureMode(*mut c_int);
         cuStreamCreate(*mut Raw, c_uint);
         cuStreamDestroy_v2(Raw);
         cuStreamGetCtx(Raw, *mut Raw);
@@ -248,6 +249,7 @@ constants! {
     CU_JIT_ERROR_LOG_BUFFER = 5;
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6;
     CU_STREAM_NON_BLOCKING = 1;
+    CU_STREAM_CAPTURE_MODE_RELAXED = 2;
     CU_MEMORYTYPE_DEVICE = 2;
     CU_MEMORYTYPE_ARRAY = 3;
     CU_MEM_ALLOCATION_TYPE_PINNED = 1;

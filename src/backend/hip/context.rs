@@ -18,12 +18,14 @@ impl Context {
     /// Makes the device current on this thread until the result is dropped.
     pub fn enter(self) -> Result<Current> {
         let (hip, mut before) = (self.hip, 0);
-        // SAFETY: the first writes one integer, and the second takes no pointer.
-        unsafe {
-            call!(hip.hipGetDevice(&mut before))?;
-            call!(hip.hipSetDevice(self.ordinal))?;
+        // SAFETY: it writes one integer.
+        unsafe { call!(hip.hipGetDevice(&mut before)) }?;
+        let before = (before != self.ordinal).then_some(Self { hip, ordinal: before });
+        if before.is_some() {
+            // SAFETY: it takes no pointer.
+            unsafe { call!(hip.hipSetDevice(self.ordinal)) }?;
         }
-        Ok(Current { before: Self { hip, ordinal: before }, on_this_thread: PhantomData })
+        Ok(Current { before, on_this_thread: PhantomData })
     }
 
     /// Owns the object that `create` writes, with this device current.
@@ -46,14 +48,17 @@ impl Context {
 }
 
 pub(super) struct Current {
-    before: Context,
+    /// `None` where the device was current already.
+    before: Option<Context>,
     on_this_thread: PhantomData<*const ()>,
 }
 
 impl Drop for Current {
     fn drop(&mut self) {
-        // SAFETY: it takes no pointer.
-        unsafe { (self.before.hip.hipSetDevice)(self.before.ordinal) };
+        if let Some(Context { hip, ordinal }) = self.before {
+            // SAFETY: it takes no pointer.
+            unsafe { (hip.hipSetDevice)(ordinal) };
+        }
     }
 }
 

@@ -87,8 +87,8 @@ impl Device for HipDevice {
             let mapping = context.own(hip.hipFree, map)?;
             (imported, mapping)
         };
-        // Unlike CUDA, HIP leaves the descriptor to us. A tuple drops in order, so it is closed last.
-        Ok(Handle::new(mapping.raw + offset, (mapping, imported, memory.fd)))
+        // Unlike CUDA, HIP leaves the descriptor to us, and it closes here. The mapping drops before the import.
+        Ok(Handle::new(mapping.raw + offset, (mapping, imported)))
     }
 
     fn allocate(&self, _size: u64, _type_index: u32) -> Result<ExportedMemory> {

@@ -107,6 +107,5 @@ fn both_runtimes_have_every_function() {
         };
         assert_eq!(version / 1000, major.cast_signed());
         assert_eq!(long_form, (major == 12).then_some(runtime.cudaWaitExternalSemaphoresAsync as usize));
-        std::mem::forget(runtime);
     }
 }
