@@ -14,7 +14,7 @@ use ash::vk::{self, BufferUsageFlags as Usage};
 use bytemuck::Pod;
 
 use crate::{
-    Backend, Error, Gpu, Result, Shared,
+    Backend, Error, ErrorKind, Gpu, Result, Shared,
     backend::ExportedMemory,
     context::Context,
     resource::{Binding, Keeper, Resource, Sealed, Target},
@@ -85,7 +85,14 @@ impl Gpu {
         }
         let memory = ExportedMemory { fd, size: allocation_bytes, dedicated: false, type_index };
         // SAFETY: the caller's promise.
-        unsafe { Buffer::on_back_end_memory(&self.context, buffer, (len, usage), memory) }
+        let imported = unsafe { Buffer::on_back_end_memory(&self.context, buffer, (len, usage), memory) };
+        imported.map_err(|error| match error.kind() {
+            ErrorKind::Driver | ErrorKind::Unsupported | ErrorKind::InvalidInput => Error::invalid(format!(
+                "the descriptor is not {allocation_bytes} bytes of this GPU's memory: {}",
+                error.message()
+            )),
+            _ => error,
+        })
     }
 }
 
