@@ -4,9 +4,12 @@
 //! and destructors, and corrupt their heap when two run at once, although Vulkan allows that.
 #![allow(unsafe_code)]
 
-use std::sync::{
-    Mutex,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    os::fd::OwnedFd,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use ash::vk;
@@ -27,6 +30,12 @@ pub(super) fn detect(instance: &Instance, physical: vk::PhysicalDevice) {
 /// Whether any device of this process has been seen under validation.
 pub(crate) fn is_validating() -> bool {
     IS_LOADED.load(Ordering::Relaxed)
+}
+
+/// The layer remembers an export by its descriptor's number, also once that is closed, and holds a later import that
+/// has the same number against it. Exports get the lowest free numbers, so under the layer an import gets a high one.
+pub(super) fn renumbered(fd: OwnedFd) -> OwnedFd {
+    is_validating().then(|| rustix::io::fcntl_dupfd_cloexec(&fd, 768).ok()).flatten().unwrap_or(fd)
 }
 
 /// Makes one of those calls: alone, if the layer is there. It must not wait for another thread of this crate.

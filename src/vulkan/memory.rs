@@ -51,6 +51,7 @@ impl Memory {
     /// # Safety
     /// `fd` is an opaque descriptor of `size` bytes of this physical device's memory, of `type_index`, not dedicated.
     pub unsafe fn import(device: &Arc<Device>, fd: OwnedFd, size: u64, type_index: u32) -> Result<Self> {
+        let fd = super::layer::renumbered(fd);
         let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(OPAQUE_FD).fd(fd.as_raw_fd());
         let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
         let memory = Self::allocate(device, info, size, type_index, false)?;
