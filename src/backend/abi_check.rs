@@ -3,6 +3,7 @@
 use std::{ffi::c_int, fmt::Write, fs, path::PathBuf, process::Command};
 
 use super::descriptor::DESCRIPTOR_BYTES;
+use crate::{Error, ErrorKind, Source};
 
 const PRELUDE: &str = "#include <cstddef>
 template <std::size_t...> struct Sizes {};
@@ -80,23 +81,19 @@ macro_rules! layouts {
 }
 pub(super) use layouts;
 
-/// Every `.cu` file under `shaders/`.
-pub(super) fn shaders() -> Vec<PathBuf> {
-    let (mut folders, mut files) = (vec![PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("shaders")], Vec::new());
-    while let Some(folder) = folders.pop() {
-        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-            if path.is_dir() {
-                folders.push(path);
-            } else if path.extension().is_some_and(|extension| extension == "cu") {
-                files.push(path);
-            }
-        }
+/// Every `.cu` file in `shaders/`. One that includes nothing goes behind `vectors.cuh`, as the examples compile it.
+pub(super) fn shaders() -> Vec<Source> {
+    let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders")).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("cu".as_ref()));
+    let mut sources: Vec<_> = paths.map(|path| Source::from_file(path).unwrap()).collect();
+    for source in sources.iter_mut().filter(|source| !source.text.contains("#include")) {
+        source.text.insert_str(0, "#include \"vectors.cuh\"\n#line 1\n");
     }
-    assert!(!files.is_empty());
-    files
+    assert!(!sources.is_empty());
+    sources
 }
 
 #[track_caller]
-pub(super) fn assert_says(error: &crate::Error, kind: crate::ErrorKind, parts: &[&str]) {
+pub(super) fn assert_says(error: &Error, kind: ErrorKind, parts: &[&str]) {
     assert!(error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)), "{error:?}");
 }

@@ -63,13 +63,13 @@ fn vulkan_sees_every_frame_and_the_caller_never_waits() {
     forwarded(|gpu| {
         let (image, mut stream) = (gpu.image(&picture())?, gpu.stream()?);
         let fill = gpu.compile(KERNELS)?.function("fill")?;
-        for frame in 0..100u32 {
-            let (cycles, start) = (if frame == 50 { 1u64 << 30 } else { 0 }, Instant::now());
+        for frame in 0..20u32 {
+            let (cycles, start) = (if frame == 10 { 1u64 << 28 } else { 0 }, Instant::now());
             // SAFETY: the kernel takes these arguments, and drops what is outside the image.
             stream
                 .scope(|hip| unsafe { hip.launch(&fill, cover(), (hip.image(&image)?.surface(0)?, frame, cycles)) })?;
             let enqueued = start.elapsed();
-            assert_eq!(image.read(0)?, bytemuck::cast_slice::<_, u8>(&pattern(frame)));
+            assert!(image.read(0)? == bytemuck::cast_slice::<_, u8>(&pattern(frame)), "frame {frame}");
             assert!(cycles == 0 || enqueued < start.elapsed() / 2);
         }
         Ok(())

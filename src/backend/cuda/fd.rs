@@ -7,7 +7,8 @@ use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 
 use crate::{Error, Result};
 
-/// Calls `import`, which takes the descriptor when it succeeds. When it fails, it may or may not have closed it.
+/// Calls `import`, which takes the descriptor when it succeeds. On failure, driver 580 has closed that of memory
+/// and left that of a semaphore open. Neither is documented, so this looks.
 pub(super) fn hand_over<T>(fd: OwnedFd, import: impl FnOnce(RawFd) -> Result<T>) -> Result<T> {
     let twin = fd.try_clone().map_err(|error| Error::io("duplicate a descriptor", error))?;
     let number = fd.into_raw_fd();

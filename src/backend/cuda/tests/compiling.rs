@@ -25,8 +25,8 @@ const KERNEL: &str = "extern \"C\" __global__ void one(int* out) { __shared__ in
 fn every_shader_compiles_to_a_whole_cubin() {
     // Each compiler takes every file, but the two share the architectures between them.
     for (nvrtc, architecture) in NVRTC.iter().zip([75, 120]) {
-        for path in shaders() {
-            let cubin = nvrtc.compile(&Source::from_file(&path).unwrap(), architecture).unwrap();
+        for source in shaders() {
+            let cubin = nvrtc.compile(&source, architecture).unwrap();
             assert_eq!(Code::new(&cubin).unwrap().ptx_version, None);
         }
     }

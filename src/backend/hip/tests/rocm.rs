@@ -35,10 +35,10 @@ fn every_function_resolves_and_with_no_device_the_error_says_so() {
 #[test]
 #[ignore = "needs ROCm"]
 fn every_shader_compiles_for_a_desktop_and_a_data_centre_gpu() {
-    for path in shaders() {
+    for source in shaders() {
         for architecture in ["gfx1100", "gfx90a:sramecc+:xnack-"] {
-            let code = HIPRTC.compile(&Source::from_file(&path).unwrap(), architecture).unwrap();
-            assert!(!entries(&code).unwrap().is_empty() && contains(&code, "vkcuda_trap_report"), "{path:?}");
+            let code = HIPRTC.compile(&source, architecture).unwrap();
+            assert!(!entries(&code).unwrap().is_empty() && contains(&code, "vkcuda_trap_report"), "{}", source.name);
         }
     }
 }
