@@ -1,0 +1,155 @@
+//! A description with its descriptors, and their way over a Unix socket.
+
+use std::{
+    io::{IoSlice, IoSliceMut},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    time::Duration,
+};
+
+use rustix::{
+    event::PollFlags,
+    io::{Errno, retry_on_intr},
+    net::{
+        self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
+        SendAncillaryMessage, SendFlags, SocketType, sockopt,
+    },
+};
+
+use super::{
+    Description,
+    deadline::Deadline,
+    description::{MAX_RESOURCES, check_length},
+};
+use crate::{Error, ErrorKind, Result};
+
+/// The turn socket and the two timelines, which come before the resources' memory.
+const COMMON_DESCRIPTORS: usize = 3;
+
+const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(COMMON_DESCRIPTORS + MAX_RESOURCES));
+
+/// Everything that one [`Importer`](super::Importer) needs: a [`Description`] and owned descriptors.
+///
+/// Dropping it unused tells the [`Link`](super::Link) that its peer is lost.
+#[derive(Debug)]
+pub struct Export {
+    pub(super) description: Description,
+    pub(super) turns: OwnedFd,
+    pub(super) exporter_timeline: OwnedFd,
+    pub(super) importer_timeline: OwnedFd,
+    pub(super) memory: Vec<OwnedFd>,
+}
+
+impl Export {
+    /// What is exported.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// Adds text of the program's own to the description, such as the shape of the data in a buffer.
+    #[must_use]
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.description.note = note.into();
+        self
+    }
+
+    /// Takes it apart, for a transport of your own. Close the descriptors once they are sent: a death is noticed only
+    /// when the last copy of the first one closes.
+    pub fn into_parts(self) -> (Description, Vec<OwnedFd>) {
+        let common = [self.turns, self.exporter_timeline, self.importer_timeline];
+        (self.description, common.into_iter().chain(self.memory).collect())
+    }
+
+    /// Undoes [`Export::into_parts`], and checks all that can be checked without a GPU.
+    pub fn from_parts(description: Description, descriptors: Vec<OwnedFd>) -> Result<Self> {
+        description.validate()?;
+        let (given, needed) = (descriptors.len(), COMMON_DESCRIPTORS + description.resources().len());
+        let mut rest = descriptors.into_iter();
+        let (Some(turns), Some(exporter_timeline), Some(importer_timeline), true) =
+            (rest.next(), rest.next(), rest.next(), given == needed)
+        else {
+            return Err(Error::invalid(format!(
+                "the description needs {needed} descriptors, and {given} came with it"
+            )));
+        };
+        if sockopt::socket_type(&turns) != Ok(SocketType::SEQPACKET) {
+            return Err(Error::invalid("the first descriptor is not the SOCK_SEQPACKET socket that carries turns"));
+        }
+        Ok(Self { description, turns, exporter_timeline, importer_timeline, memory: rest.collect() })
+    }
+
+    /// Sends it to [`Export::receive`] at the other end of `socket`, which is then free for other uses or to close.
+    /// It waits, for `patience` at most, only if the socket is full.
+    pub fn send(self, socket: &UnixStream, patience: Duration) -> Result<()> {
+        let (deadline, (description, descriptors)) = (Deadline::after(patience), self.into_parts());
+        let json = description.to_json();
+        check_length(json.len())?;
+        let message = [&(json.len() as u32).to_le_bytes(), json.as_bytes()].concat();
+
+        let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
+        let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        let (mut rest, flags) = (&message[..], SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
+        while !rest.is_empty() {
+            match retry_on_intr(|| net::sendmsg(socket, &[IoSlice::new(rest)], &mut control, flags)) {
+                Ok(sent) => {
+                    rest = &rest[sent..];
+                    control.clear();
+                }
+                Err(Errno::AGAIN) => deadline.poll(socket, PollFlags::OUT, "read the export")?,
+                Err(error) => return Err(failed("send the export", error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits, for `patience` at most, for an export from the other end of `socket`, and checks it as
+    /// [`Export::from_parts`] does. It reads nothing that follows the export.
+    pub fn receive(socket: &UnixStream, patience: Duration) -> Result<Self> {
+        let (deadline, mut descriptors, mut length) = (Deadline::after(patience), Vec::new(), [0; 4]);
+        fill(socket, &deadline, &mut length, &mut descriptors)?;
+        let length = u32::from_le_bytes(length) as usize;
+        check_length(length)?;
+        let mut json = vec![0; length];
+        fill(socket, &deadline, &mut json, &mut descriptors)?;
+        Self::from_parts(Description::from_json(json)?, descriptors)
+    }
+}
+
+fn fill(socket: &UnixStream, deadline: &Deadline, mut rest: &mut [u8], descriptors: &mut Vec<OwnedFd>) -> Result<()> {
+    let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT;
+    while !rest.is_empty() {
+        let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        match retry_on_intr(|| net::recvmsg(socket, &mut [IoSliceMut::new(rest)], &mut control, flags)) {
+            Ok(received) if received.bytes == 0 => return Err(failed("receive the export", Errno::PIPE)),
+            Ok(received) if received.flags.contains(ReturnFlags::CTRUNC) => {
+                let most = COMMON_DESCRIPTORS + MAX_RESOURCES;
+                let reason = format!("it has over {most} descriptors, or this process may open no more");
+                return Err(Error::io("receive the export", reason));
+            }
+            Ok(received) => rest = &mut rest[received.bytes..],
+            Err(Errno::AGAIN) => deadline.poll(socket, PollFlags::IN, "sent a whole export")?,
+            Err(error) => return Err(failed("receive the export", error)),
+        }
+        for message in control.drain() {
+            if let RecvAncillaryMessage::ScmRights(rights) = message {
+                descriptors.extend(rights);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn failed(action: &str, error: Errno) -> Error {
+    match error {
+        Errno::PIPE | Errno::CONNRESET => {
+            Error::new(ErrorKind::PeerLost, format!("cannot {action}: the other process has closed the socket"))
+        }
+        _ => Error::io(action, error),
+    }
+}

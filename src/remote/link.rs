@@ -1,0 +1,238 @@
+//! The exporting side.
+#![allow(unsafe_code)]
+
+use std::{fmt, mem, sync::Arc, time::Duration};
+
+use ash::vk;
+use bytemuck::Pod;
+
+use super::{
+    Description, Export, ResourceDesc,
+    channel::{Channel, Mask},
+    description::{Contents, check_count},
+    wire::{Courier, Wire, watchdog},
+};
+use crate::{
+    Backend, Buffer, Error, ErrorKind, Gpu, Image, ResourceId, Result, Shared,
+    backend::Place,
+    context::{Context, Lease, Ticker},
+    lane::resources,
+    ownership::Side,
+    pairing::Uuid,
+    resource::Resource,
+    vulkan::{self, Batch, Semaphore, Waits},
+};
+
+/// An [`Image`] or a [`Buffer`]: what [`Gpu::export`] takes.
+pub trait Exportable: Shared {
+    /// What it holds, and how far into its binding that starts.
+    #[doc(hidden)]
+    fn contents(&self) -> (Contents, u64);
+}
+
+impl<T: Pod> Exportable for Buffer<T> {
+    fn contents(&self) -> (Contents, u64) {
+        (Contents::Buffer { bytes: self.size_bytes() }, 0)
+    }
+}
+
+impl Exportable for Image {
+    fn contents(&self) -> (Contents, u64) {
+        let (desc, format) = (self.desc(), self.desc().format());
+        if let Place::Pitched { address, row_pitch, .. } = self.levels[0].place {
+            return (Contents::Pitched { format, size: desc.size(), row_pitch }, address - self.keeper.mapping.raw);
+        }
+        let (shape, extent, levels) = (desc.shape(), desc.extent(), desc.levels());
+        let color_attachment = desc.usage().contains(vk::ImageUsageFlags::COLOR_ATTACHMENT);
+        (
+            Contents::Array {
+                format,
+                shape,
+                extent,
+                levels,
+                allocated_levels: desc.allocated_levels(),
+                color_attachment,
+            },
+            0,
+        )
+    }
+}
+
+/// Lends exported resources to another process, and takes them back.
+///
+/// Dropping it waits for the turns that are under way, and frees every resource for queues and streams again. One that
+/// the other process still has may hold anything.
+pub struct Link {
+    /// The threads come first, so that they stop before what they use goes.
+    _watchdog: Ticker,
+    courier: Courier,
+    wire: Arc<Wire>,
+    queue: Arc<vulkan::Queue>,
+    /// What this process's queues and streams wait on. The other process cannot reach it.
+    timeline: Lease,
+    exported: Vec<ResourceId>,
+    lent: Vec<Arc<Resource>>,
+    waits: Waits,
+    context: Arc<Context>,
+}
+
+impl Gpu {
+    /// Exports 1 to 64 resources to one other process, which can reach the whole of their allocations from then on.
+    /// They stay this process's to use until [`Link::give`].
+    pub fn export(&self, shared: &[&dyn Exportable]) -> Result<(Link, Export)> {
+        let (context, device) = (&self.context, &self.context.vulkan);
+        check_count(shared.len())?;
+        if context.backend != Backend::Cuda {
+            let message = format!("the {} back end cannot share with another process", context.backend);
+            return Err(Error::unsupported(message).with_remedy("use the cuda back end"));
+        }
+        let (mut exported, mut described, mut memory) = (Vec::new(), Vec::new(), Vec::new());
+        for shared in shared {
+            let (resource, (contents, start)) = (shared.resource(), shared.contents());
+            resource.check_context(context)?;
+            if exported.contains(&resource.id) {
+                return Err(Error::invalid("a resource is named twice in the export"));
+            }
+            let binding = resource.binding.ok_or_else(|| {
+                Error::unsupported("a buffer in memory that CUDA allocated cannot be exported")
+                    .with_remedy("create it with Gpu::buffer")
+            })?;
+            let (allocation_bytes, dedicated, offset) = (binding.size, binding.dedicated, binding.offset + start);
+            exported.push(resource.id);
+            described.push(ResourceDesc { allocation_bytes, dedicated, offset, contents });
+            memory.push(binding.export(device)?.fd);
+        }
+
+        let (channel, turns) = Channel::exporter()?;
+        let wire = Arc::new(Wire { channel, ours: Semaphore::new(device, 0)?, theirs: Semaphore::new(device, 0)? });
+        let export = Export {
+            description: Description::new(Uuid(context.uuid), described),
+            turns,
+            exporter_timeline: wire.ours.export()?,
+            importer_timeline: wire.theirs.export()?,
+            memory,
+        };
+        let timeline = context.note_loss(context.lease(Side::Remote))?;
+        let link = Link {
+            _watchdog: watchdog(context.core.clone(), wire.clone(), timeline.party)?,
+            courier: Courier::start(wire.clone())?,
+            wire,
+            queue: device.queue_for(vk::QueueFlags::TRANSFER)?.clone(),
+            timeline,
+            exported,
+            lent: Vec::new(),
+            waits: Waits::default(),
+            context: context.clone(),
+        };
+        Ok((link, export))
+    }
+}
+
+impl Link {
+    /// Lends resources that nothing holds. The other process's work on them sees every earlier write. It does not wait.
+    pub fn give(&mut self, shared: &[&dyn Shared]) -> Result<()> {
+        let mask = self.mask(shared)?;
+        self.health()?;
+        let kept = self.lent.len();
+        if let Err(error) = self.claim_and_signal(shared) {
+            self.lent.drain(kept..).for_each(|resource| resource.ownership().cancel_acquire());
+            return Err(error);
+        }
+        self.courier.carry(self.wire.channel.reserve(mask), mask);
+        Ok(())
+    }
+
+    fn claim_and_signal(&mut self, shared: &[&dyn Shared]) -> Result<()> {
+        self.waits.clear();
+        for resource in resources(shared) {
+            for point in resource.ownership().acquire(self.timeline.party)? {
+                self.waits.add(self.context.timelines.of(point.party).for_queues(), point.value);
+            }
+            self.lent.push(resource.clone());
+        }
+        self.submit([Some((self.wire.ours.raw(), self.wire.channel.next_value())), None])
+    }
+
+    /// Takes lent resources back, so that queues and streams can have them.
+    ///
+    /// It waits until the other process has ended its turn on them, but not for that turn's work to run. After
+    /// `patience`, which may be zero, it fails with [`Timeout`](ErrorKind::Timeout) and changes nothing.
+    pub fn take(&mut self, shared: &[&dyn Shared], patience: Duration) -> Result<()> {
+        let mask = self.mask(shared)?;
+        if resources(shared).any(|resource| resource.ownership().holder() != Some(self.timeline.party)) {
+            return Err(Error::new(ErrorKind::OutOfTurn, "cannot take the resource back: this link has not lent it")
+                .with_remedy("call give first"));
+        }
+        let value = self.wire.channel.wait_for(mask, patience)?;
+        self.release(value, |lent| shared.iter().any(|shared| shared.id() == lent.id))
+    }
+
+    /// Frees some of the lent resources, for work that follows `value` of the other process's timeline.
+    fn release(&mut self, value: u64, is_back: impl Fn(&Resource) -> bool) -> Result<()> {
+        self.waits.clear();
+        self.waits.add(self.wire.theirs.raw(), value);
+        self.submit(self.timeline.next_signals())?;
+        let point = self.timeline.advance();
+        self.lent.extract_if(.., |lent| is_back(lent)).for_each(|resource| resource.ownership().release(point));
+        Ok(())
+    }
+
+    /// Passes a signal on. Resources need no barrier: between turns they belong to the external family already.
+    fn submit(&self, [signal, twin]: [Option<(vk::Semaphore, u64)>; 2]) -> Result<()> {
+        let commands = vk::CommandBuffer::null();
+        let batch = Batch { waits: &self.waits, commands, signal, binary_signal: None };
+        // SAFETY: timelines live as long as the context, and the link's own two until its last submit has run.
+        unsafe { self.queue.submit_with_twin(&self.context.vulkan.raw, &batch, twin) }
+    }
+
+    /// Waits on the host for the other process's work on what has been taken back.
+    ///
+    /// It fails with [`PeerLost`](ErrorKind::PeerLost) if that process has died, since its work may not have run.
+    pub fn wait(&self) -> Result<()> {
+        self.context.wait(self.timeline.submitted())?;
+        self.wire.channel.check_turns_were_good()
+    }
+
+    /// Fails with [`PeerLost`](ErrorKind::PeerLost) once the other process has died or closed its end. It does not wait.
+    pub fn health(&self) -> Result<()> {
+        self.wire.channel.health()
+    }
+
+    fn mask(&self, shared: &[&dyn Shared]) -> Result<Mask> {
+        let index = |shared: &&dyn Shared| self.exported.iter().position(|&id| id == shared.id());
+        super::mask(shared.iter().map(index), self.exported.len())
+    }
+
+    /// Frees what is still lent, and waits until nothing uses the link's semaphores.
+    fn settle(&mut self) -> Result<()> {
+        let value = self.wire.channel.received();
+        self.release(value, |_| true).or_else(|_| self.release(value, |_| true))?;
+        self.context.wait_for_signal(self.timeline.submitted()).or_else(|_| {
+            // The watchdog now gives what the other process has not.
+            self.wire.channel.hang_up("the link was dropped");
+            self.context.wait_for_signal(self.timeline.submitted())
+        })
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        match self.settle() {
+            Ok(()) => {
+                self.courier.finish();
+                self.wire.channel.close();
+            }
+            Err(error) => {
+                tracing::warn!("leaking the semaphores of a link that is still at work: {error}");
+                self.wire.channel.hang_up("the link was dropped");
+                mem::forget(self.wire.clone());
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Link").field("exported", &self.exported).field("lent", &self.lent).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,46 @@
+//! One resource, mapped into the importing process.
+
+use std::os::fd::OwnedFd;
+
+use super::ResourceDesc;
+use crate::{
+    Error, ErrorKind, Result,
+    backend::{Device, ExportedMemory, Handle, Level},
+};
+
+/// Fields drop in order: the surfaces before their arrays.
+pub(super) struct Mapped {
+    /// One for each level, unless the format is compressed.
+    pub surfaces: Vec<Handle>,
+    /// None unless the resource is an optimally tiled image.
+    pub levels: Vec<Level>,
+    /// Its address, or its `cudaMipmappedArray_t`.
+    pub mapping: Handle,
+}
+
+impl Mapped {
+    pub fn new(device: &dyn Device, desc: &ResourceDesc, fd: OwnedFd) -> Result<Self> {
+        let memory = ExportedMemory { fd, size: desc.allocation_bytes, dedicated: desc.dedicated, type_index: 0 };
+        let what = format!("GPU memory of {} bytes that holds it", desc.allocation_bytes);
+        let (Some(image), Some(allocated), None) = (desc.image(), desc.allocated_image(), desc.size_bytes()) else {
+            let mapping = device.map_bytes(memory, desc.offset, desc.size_bytes().unwrap_or(0));
+            return Ok(Self { surfaces: Vec::new(), levels: Vec::new(), mapping: refused_as(&what, mapping)? });
+        };
+        image.check_extent(device.limits().max_extent[image.shape() as usize], "CUDA")?;
+        device.check_image(&image)?;
+        let (mapping, mut levels) = refused_as(&what, device.map_array(memory, desc.offset, &allocated))?;
+        levels.truncate(image.levels() as usize);
+        let surfaces = levels.iter().filter(|_| !image.format().is_compressed());
+        let surfaces = surfaces.map(|level| device.surface(level, image.format())).collect::<Result<_>>()?;
+        Ok(Self { surfaces, levels, mapping })
+    }
+}
+
+/// Only the driver can tell what a descriptor is, and it says no more than that the import failed.
+pub(super) fn refused_as<T>(what: &str, imported: Result<T>) -> Result<T> {
+    imported.map_err(|error| match error.kind() {
+        ErrorKind::Driver => Error::invalid(format!("the descriptor is no {what}: {}", error.message()))
+            .with_remedy("pass on the descriptors of one export, in their order"),
+        _ => error,
+    })
+}

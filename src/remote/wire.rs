@@ -1,0 +1,96 @@
+//! What an exporter shares with its importer besides memory, and the two threads that look after it.
+
+use std::{
+    sync::{Arc, mpsc},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use super::{
+    channel::{Channel, Mask},
+    description::MAX_RESOURCES,
+};
+use crate::{
+    Error, Result,
+    context::{Core, Ticker},
+    ownership::Party,
+    vulkan::Semaphore,
+};
+
+/// How often the courier looks whether the link has ended.
+const WAIT_SLICE: Duration = Duration::from_millis(50);
+
+/// A value of the exporter's timeline, and the resources that it hands over.
+type Notice = (u64, Mask);
+
+pub(super) struct Wire {
+    pub channel: Channel,
+    pub ours: Semaphore,
+    pub theirs: Semaphore,
+}
+
+/// Announces each turn once its signal has fired, so that the importer never has a stream waiting on this process.
+///
+/// CUDA alone could not release that stream if this process died. It has no signal from the host, and one from another
+/// stream is held up by a module load, a full launch queue or a shared hardware queue.
+pub(super) struct Courier(Option<(mpsc::SyncSender<Notice>, JoinHandle<()>)>);
+
+impl Courier {
+    pub fn start(wire: Arc<Wire>) -> Result<Self> {
+        let (turns, inbox) = mpsc::sync_channel(MAX_RESOURCES);
+        let thread = thread::Builder::new().name("vkcuda-courier".into()).spawn(move || {
+            if let Err(error) = inbox.iter().try_for_each(|(value, mask)| wire.deliver(value, mask)) {
+                wire.channel.hang_up(error.message());
+            }
+        });
+        Ok(Self(Some((turns, thread.map_err(|error| Error::io("start a thread", error))?))))
+    }
+
+    /// Never blocks: each turn under way has a resource of its own.
+    pub fn carry(&self, value: u64, mask: Mask) {
+        if let Some((turns, _)) = &self.0 {
+            // If the thread has gone the link has ended, and the next call says so.
+            let _ = turns.send((value, mask));
+        }
+    }
+
+    /// Waits until every turn is announced, or the link has ended.
+    pub fn finish(&mut self) {
+        if let Some((turns, thread)) = self.0.take() {
+            drop(turns);
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Drop for Courier {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+impl Wire {
+    fn deliver(&self, value: u64, mask: Mask) -> Result<()> {
+        while !self.ours.wait(value, WAIT_SLICE)? {
+            if self.channel.has_ended() {
+                return self.channel.health();
+            }
+        }
+        self.channel.announce(value, mask)
+    }
+}
+
+/// Gives the signals that a dead importer owes. It goes on until the waits of `party` have passed, because a signal that
+/// was on its way when the importer died can put the timeline back.
+pub(super) fn watchdog(core: Arc<Core>, wire: Arc<Wire>, party: Party) -> Result<Ticker> {
+    let rescue = move || {
+        let Wire { channel, theirs, .. } = &*wire;
+        let is_waiting = channel.has_ended() && !core.is_reached(core.timelines.of(party).submitted())?;
+        if is_waiting && theirs.value()? < channel.received() { theirs.signal(channel.received()) } else { Ok(()) }
+    };
+    Ticker::start("vkcuda-link", move || {
+        if let Err(error) = rescue() {
+            tracing::warn!("cannot release Vulkan from a lost process: {error}");
+        }
+    })
+}
