@@ -60,6 +60,8 @@ mod ownership;
 mod pairing;
 mod present;
 mod queue;
+#[cfg(feature = "serde")]
+pub mod remote;
 mod resource;
 mod ring;
 mod sampler;

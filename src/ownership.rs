@@ -6,6 +6,9 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) enum Side {
     Vulkan,
     Compute,
+    /// A link, which holds what another process has.
+    #[cfg_attr(not(feature = "serde"), expect(dead_code))]
+    Remote,
 }
 
 /// A queue or stream, known by the one timeline that it alone signals.
@@ -55,6 +58,7 @@ impl Ownership {
     pub fn acquire(&mut self, party: Party) -> Result<impl Iterator<Item = Point> + use<>> {
         if let Some(holder) = self.holder() {
             let (who, remedy) = match holder.side {
+                Side::Remote => ("a link has lent it to another process", "call take on that link first"),
                 _ if holder == party => {
                     ("this queue already holds it", "name each resource once, and release it first")
                 }
@@ -69,7 +73,7 @@ impl Ownership {
         // A stream's own work is in order already. A queue also waits for the last other queue, although the stream
         // between them has: a lost stream's signal is given by the host, and the validation layer cannot see CUDA.
         Ok(match party.side {
-            Side::Compute => [self.last.filter(|last| last.party != party), None],
+            Side::Compute | Side::Remote => [self.last.filter(|last| last.party != party), None],
             Side::Vulkan => [self.last, self.last_vulkan.filter(|last| last.party != party)],
         }
         .into_iter()

@@ -13,8 +13,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use self::watchdog::Ticker;
-pub(crate) use self::{core::Core, timeline::Lease};
+pub(crate) use self::{core::Core, timeline::Lease, watchdog::Ticker};
 use crate::{Error, ErrorKind, Result, lane::Lane, sync::lock};
 
 /// Every public object holds this, and nothing retired does, so the last public object to go shuts it down.

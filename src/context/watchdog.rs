@@ -15,13 +15,13 @@ use crate::{Error, ErrorKind, Result, ownership::Side};
 const TICK: Duration = Duration::from_millis(50);
 
 /// A thread that does a chore on every tick, until it is dropped.
-pub(super) struct Ticker {
+pub(crate) struct Ticker {
     stopped: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Ticker {
-    fn start(name: &str, mut chore: impl FnMut() + Send + 'static) -> Result<Self> {
+    pub fn start(name: &str, mut chore: impl FnMut() + Send + 'static) -> Result<Self> {
         let stopped = Arc::new(AtomicBool::new(false));
         let seen = stopped.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || {

@@ -122,7 +122,7 @@ impl Event {
 
     fn api(&self) -> &'static str {
         match self.party.side {
-            Side::Vulkan => "Vulkan",
+            Side::Vulkan | Side::Remote => "Vulkan",
             Side::Compute => "CUDA",
         }
     }

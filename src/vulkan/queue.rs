@@ -48,6 +48,7 @@ impl Waits {
 /// One submission.
 pub(crate) struct Batch<'a> {
     pub waits: &'a Waits,
+    /// Null in a batch that only passes a signal on.
     pub commands: vk::CommandBuffer,
     pub signal: Option<(vk::Semaphore, u64)>,
     /// A binary semaphore to signal as well, for a present.
@@ -109,7 +110,7 @@ impl Queue {
         let info = vk::SubmitInfo::default()
             .wait_semaphores(&batch.waits.semaphores)
             .wait_dst_stage_mask(&batch.waits.stages)
-            .command_buffers(&commands)
+            .command_buffers(if batch.commands == vk::CommandBuffer::null() { &[] } else { &commands })
             .signal_semaphores(&semaphores[..count])
             .push_next(&mut timeline);
         let status: VkResult<()> =
