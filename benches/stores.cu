@@ -1,11 +1,15 @@
-// Three ways to write an RGBA8 frame. The two on surfaces convert floats through the header, as a user's kernel does.
+// Ways to write an RGBA8 frame. Those on surfaces convert floats through the header, as a user's kernel does.
 // It is compiled after fill.cu, for `pattern`.
 #include <vkcuda.cuh>
 
+// Converting an integer to a float is slow enough to hide the stores, so this puts the byte in the mantissa of 2^23.
+__device__ inline float unorm(unsigned byte) {
+    return fmaf(__uint_as_float(0x4b000000 | (byte & 255)), 1.0f / 255, -8388608.0f * (1.0f / 255));
+}
+
 __device__ inline float4 colour(unsigned x, unsigned y, unsigned frame) {
     const unsigned bytes = pattern(x, y, frame);
-    return make_float4((bytes & 255) * (1.0f / 255), (bytes >> 8 & 255) * (1.0f / 255),
-                       (bytes >> 16 & 255) * (1.0f / 255), 1.0f);
+    return make_float4(unorm(bytes), unorm(bytes >> 8), unorm(bytes >> 16), 1.0f);
 }
 
 // The yardstick, which converts nothing.
@@ -16,15 +20,27 @@ extern "C" __global__ void linear(uint4* target, unsigned width, unsigned height
                                              pattern(x + 2, y, frame), pattern(x + 3, y, frame));
 }
 
-extern "C" __global__ void store2DWide(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame) {
+__device__ __forceinline__ void fill_wide(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame,
+                                          vkcuda::Format format) {
     const unsigned x = (blockIdx.x * blockDim.x + threadIdx.x) * 4, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= width || y >= height) return;
     const float4 pixels[] = {colour(x, y, frame), colour(x + 1, y, frame), colour(x + 2, y, frame),
                              colour(x + 3, y, frame)};
-    vkcuda::store2DWide(target, vkcuda::Format::Rgba8Unorm, x, y, width, pixels);
+    vkcuda::store2DWide(target, format, x, y, width, pixels);
 }
 
-extern "C" __global__ void store2D(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame) {
+extern "C" __global__ void wide(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame,
+                                vkcuda::Format) {
+    fill_wide(target, width, height, frame, vkcuda::Format::Rgba8Unorm);
+}
+
+extern "C" __global__ void wide_any_format(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame,
+                                           vkcuda::Format format) {
+    fill_wide(target, width, height, frame, format);
+}
+
+extern "C" __global__ void narrow(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame,
+                                  vkcuda::Format) {
     const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x < width && y < height) vkcuda::store2D(target, vkcuda::Format::Rgba8Unorm, x, y, colour(x, y, frame));
 }

@@ -55,9 +55,19 @@ struct Commands : NoCopy {
     }
 };
 
+// A pipeline stage and its accesses. A barrier that names any access costs about 3 us more than these.
+struct Stage {
+    VkPipelineStageFlags flags;
+    VkAccessFlags read, write;
+};
+
+constexpr Stage SHADER{VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT, VK_ACCESS_SHADER_WRITE_BIT};
+constexpr Stage COPY{VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT, VK_ACCESS_TRANSFER_WRITE_BIT};
+constexpr Stage ANY{VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_READ_BIT, VK_ACCESS_MEMORY_WRITE_BIT};
+constexpr Stage NONE{VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0};
+
 // Orders a stage's accesses after its earlier writes.
-inline void after_writes(VkCommandBuffer buffer, VkPipelineStageFlags stage) {
-    VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_MEMORY_WRITE_BIT,
-                            VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-    vkCmdPipelineBarrier(buffer, stage, stage, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+inline void after_writes(VkCommandBuffer buffer, Stage stage) {
+    VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, stage.write, stage.read | stage.write};
+    vkCmdPipelineBarrier(buffer, stage.flags, stage.flags, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }

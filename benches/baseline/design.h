@@ -29,7 +29,7 @@ struct Design : NoCopy {
     virtual void finish() = 0;
 
     void fill(cudaSurfaceObject_t surface) const {
-        dim3 block(16, 16), grid((shape.row_bytes() / 16 + block.x - 1) / block.x,
+        dim3 block(4, 64), grid((shape.row_bytes() / 16 + block.x - 1) / block.x,
                                  (shape.height + block.y - 1) / block.y);
         (shape.half ? fill_rgba16f : fill_rgba8)<<<grid, block, 0, stream>>>(surface, shape.width, shape.height, frame);
         CHECK(cudaGetLastError());
@@ -38,7 +38,7 @@ struct Design : NoCopy {
     size_t wrong_pixels() const {
         HostBuffer host(commands.device, target.shape.bytes());
         commands.run([&](VkCommandBuffer buffer) {
-            after_writes(buffer, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
+            after_writes(buffer, ANY);
             VkBufferImageCopy region{0, 0, 0, LEVEL_0, {}, shape.extent()};
             vkCmdCopyImageToBuffer(buffer, target.handle, GENERAL, host.handle, 1, &region);
             VkMemoryBarrier visible{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_TRANSFER_WRITE_BIT,

@@ -1,4 +1,4 @@
-// The Vulkan device that is CUDA's device 0, with one queue of each kind.
+// The Vulkan device that is CUDA's device 0.
 #pragma once
 #include <cuda_runtime.h>
 #include <vulkan/vulkan.h>
@@ -19,7 +19,8 @@ struct Device : NoCopy {
     VkDevice handle;
     Queue graphics, compute, transfer;
 
-    Device() {
+    // A graphics queue adds about 8 us to each round trip, even while it is idle.
+    explicit Device(bool with_graphics) {
         VkApplicationInfo app{VK_STRUCTURE_TYPE_APPLICATION_INFO};
         app.apiVersion = VK_API_VERSION_1_2;
         VkInstanceCreateInfo info{VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO};
@@ -29,7 +30,7 @@ struct Device : NoCopy {
         graphics.family = family_with(VK_QUEUE_GRAPHICS_BIT, 0);
         compute.family = family_with(VK_QUEUE_COMPUTE_BIT, VK_QUEUE_GRAPHICS_BIT);
         transfer.family = family_with(VK_QUEUE_TRANSFER_BIT, VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT);
-        open();
+        open(with_graphics);
     }
 
     ~Device() {
@@ -78,9 +79,10 @@ private:
         return family;
     }
 
-    void open() {
+    void open(bool with_graphics) {
         float priority = 1;
-        std::vector<Queue*> queues{&graphics, &compute, &transfer};
+        std::vector<Queue*> queues{&compute, &transfer};
+        if (with_graphics) queues.push_back(&graphics);
         std::vector<VkDeviceQueueCreateInfo> requests;
         for (Queue* queue : queues)
             requests.push_back(

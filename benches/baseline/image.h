@@ -52,9 +52,7 @@ struct Image : NoCopy {
         VkImageViewCreateInfo view_info{VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO, nullptr, 0, handle,
                                         VK_IMAGE_VIEW_TYPE_2D, info.format, {}, WHOLE};
         CHECK(vkCreateImageView(device.handle, &view_info, nullptr, &view));
-        commands.run([&](VkCommandBuffer buffer) {
-            barrier(buffer, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, VK_IMAGE_LAYOUT_UNDEFINED);
-        });
+        commands.run([&](VkCommandBuffer buffer) { discard(buffer, ANY); });
     }
 
     ~Image() {
@@ -63,13 +61,19 @@ struct Image : NoCopy {
         vkFreeMemory(device.handle, memory, nullptr);
     }
 
-    // One half of a transfer between queue families. The semaphores carry the memory dependency.
-    void barrier(VkCommandBuffer buffer, uint32_t from, uint32_t to, VkImageLayout old = GENERAL) const {
-        VkImageMemoryBarrier barrier{VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, nullptr,
-                                     VK_ACCESS_MEMORY_WRITE_BIT, VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
-                                     old, GENERAL, from, to, handle, WHOLE};
-        constexpr auto all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
-        vkCmdPipelineBarrier(buffer, all, all, 0, 0, nullptr, 0, nullptr, 1, &barrier);
+    // One half of a transfer between queue families, after the writes of one stage and before the reads of another.
+    void transfer(VkCommandBuffer buffer, uint32_t from, uint32_t to, Stage writer, Stage reader) const {
+        VkImageMemoryBarrier barrier{VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, nullptr, writer.write, reader.read,
+                                     GENERAL, GENERAL, from, to, handle, WHOLE};
+        vkCmdPipelineBarrier(buffer, writer.flags, reader.flags, 0, 0, nullptr, 0, nullptr, 1, &barrier);
+    }
+
+    // Takes the image without its contents.
+    void discard(VkCommandBuffer buffer, Stage writer) const {
+        VkImageMemoryBarrier barrier{VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, nullptr, 0, writer.write,
+                                     VK_IMAGE_LAYOUT_UNDEFINED, GENERAL, VK_QUEUE_FAMILY_IGNORED,
+                                     VK_QUEUE_FAMILY_IGNORED, handle, WHOLE};
+        vkCmdPipelineBarrier(buffer, NONE.flags, writer.flags, 0, 0, nullptr, 0, nullptr, 1, &barrier);
     }
 };
 
@@ -118,6 +122,8 @@ struct SharedImage : Image {
         cudaDestroyExternalMemory(imported);
     }
 
-    void acquire(VkCommandBuffer buffer) const { barrier(buffer, VK_QUEUE_FAMILY_EXTERNAL, family); }
-    void release(VkCommandBuffer buffer) const { barrier(buffer, family, VK_QUEUE_FAMILY_EXTERNAL); }
+    // The `after_writes` that the target needs next also makes this image visible.
+    void acquire(VkCommandBuffer buffer) const { transfer(buffer, VK_QUEUE_FAMILY_EXTERNAL, family, NONE, NONE); }
+    // Vulkan only reads it.
+    void release(VkCommandBuffer buffer) const { transfer(buffer, family, VK_QUEUE_FAMILY_EXTERNAL, NONE, NONE); }
 };

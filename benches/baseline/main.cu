@@ -19,7 +19,7 @@ static double now_us() {
     return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-static std::unique_ptr<Design> open_design(const Device& device) {
+static std::unique_ptr<Design> open_design(const Device& device, const Device& with_graphics) {
     std::string name, format;
     Shape shape;
     uint32_t ring;
@@ -31,7 +31,7 @@ static std::unique_ptr<Design> open_design(const Device& device) {
     if (name == "hand-written") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Present);
     if (name == "hand-written-copy") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Copy);
     if (name == "hand-written-batch") return std::make_unique<Batched>(device, shape, ring);
-    if (name == "simple") return std::make_unique<Simple>(device, shape);
+    if (name == "simple") return std::make_unique<Simple>(with_graphics, shape);
     if (name == "pinned") return std::make_unique<Pinned>(device, shape, ring);
     REQUIRE(name == "floor");
     return std::make_unique<Floor>(device, shape);
@@ -59,11 +59,12 @@ static void time_runs(Design& design, uint32_t runs, uint32_t frames) {
 }
 
 int main() {
-    Device device;
+    Device device(false), with_graphics(true);
     std::unique_ptr<Design> design;
     auto idle = [&] {
         CHECK(cudaDeviceSynchronize());
         CHECK(vkDeviceWaitIdle(device.handle));
+        CHECK(vkDeviceWaitIdle(with_graphics.handle));
     };
     for (std::string request; std::cin >> request; fflush(stdout)) {
         printf("{\"version\":1");
@@ -71,7 +72,7 @@ int main() {
         if (request == "open") {
             idle();
             design.reset();
-            design = open_design(device);
+            design = open_design(device, with_graphics);
         } else if (request == "run") {
             time_runs(*design, 1, read_count());
         } else if (request == "trips") {

@@ -40,13 +40,13 @@ struct Pinned : Design {
         while (ring.size() < depth) {
             Slot& slot = ring.emplace_back(uploads, shape);
             slot.upload = uploads.record([&](VkCommandBuffer buffer) {
-                slot.image.barrier(buffer, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, VK_IMAGE_LAYOUT_UNDEFINED);
+                slot.image.discard(buffer, COPY);
                 VkBufferImageCopy region{0, 0, 0, LEVEL_0, {}, shape.extent()};
                 vkCmdCopyBufferToImage(buffer, slot.host.handle, slot.image.handle, GENERAL, 1, &region);
-                slot.image.barrier(buffer, from, to);
+                slot.image.transfer(buffer, from, to, COPY, NONE);
             });
             slot.pass = commands.record([&](VkCommandBuffer buffer) {
-                slot.image.barrier(buffer, from, to);
+                slot.image.transfer(buffer, from, to, NONE, SHADER);
                 present.bind(buffer, slot.image, target);
                 present.dispatch(buffer, shape);
             });

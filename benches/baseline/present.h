@@ -65,7 +65,7 @@ struct PresentPass : NoCopy {
     }
 
     static void dispatch(VkCommandBuffer buffer, Shape shape) {
-        after_writes(buffer, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
+        after_writes(buffer, SHADER);
         vkCmdDispatch(buffer, (shape.width + TILE_WIDTH - 1) / TILE_WIDTH,
                       (shape.height + TILE_HEIGHT - 1) / TILE_HEIGHT, 1);
     }

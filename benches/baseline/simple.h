@@ -13,7 +13,7 @@ struct Simple : Design {
           shown(device, VK_SEMAPHORE_TYPE_BINARY), image(commands, shape) {
         pass = commands.record([&](VkCommandBuffer buffer) {
             image.acquire(buffer);
-            after_writes(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT);
+            after_writes(buffer, COPY);
             VkOffset3D end{int(shape.width), int(shape.height), 1};
             VkImageBlit region{LEVEL_0, {{}, end}, LEVEL_0, {{}, end}};
             vkCmdBlitImage(buffer, image.handle, GENERAL, target.handle, GENERAL, 1, &region, VK_FILTER_NEAREST);

@@ -14,6 +14,7 @@ struct ZeroCopy : Design {
     PresentPass present;
     std::deque<SharedImage> ring;
     std::vector<VkCommandBuffer> passes;
+    uint64_t awaited = 0;
 
     ZeroCopy(const Device& device, Shape shape, uint32_t depth, Pass pass)
         : Design(device, pass == Pass::Copy ? device.transfer : device.compute, shape),
@@ -24,7 +25,7 @@ struct ZeroCopy : Design {
             passes.push_back(commands.record([&](VkCommandBuffer buffer) {
                 image.acquire(buffer);
                 if (pass == Pass::Copy) {
-                    after_writes(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT);
+                    after_writes(buffer, COPY);
                     VkImageCopy region{LEVEL_0, {}, LEVEL_0, {}, shape.extent()};
                     vkCmdCopyImage(buffer, image.handle, GENERAL, target.handle, GENERAL, 1, &region);
                 } else {
@@ -39,7 +40,8 @@ struct ZeroCopy : Design {
     void enqueue(uint32_t frames) override {
         while (frames--) {
             size_t slot = ++frame % ring.size();
-            if (frame > ring.size()) shown.wait_on(stream, frame - ring.size());
+            // The two contexts never run at once, so one wait for the whole ring loses no overlap.
+            if (frame > awaited + ring.size()) shown.wait_on(stream, awaited = frame - 1);
             fill(ring[slot].surface);
             filled.signal_on(stream, frame);
             commands.submit(passes[slot], filled.at(frame), shown.at(frame));

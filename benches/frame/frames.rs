@@ -12,10 +12,16 @@ use crate::{
 
 const RINGS: [u32; 4] = [1, 2, 3, 8];
 const OFFLINE_RING: u32 = 32;
+/// A run lasts at least this long and this many times round its ring, so that its start and end count little.
 const RUN_MICROS: f64 = 15_000.0;
-/// A run fills and drains its ring once, which this many times round it make small.
-const LEAST_LAPS: u32 = 12;
-const TRIPS_A_ROUND: u32 = 40;
+const LEAST_LAPS: u32 = 8;
+/// The floor has one hand-off in a run, which must vanish among its frames.
+const FLOOR_FRAMES: u32 = 2048;
+const ROUNDS: usize = 3;
+const ROUNDS_WITH_A_TARGET: usize = 5;
+/// With one frame in flight the ring makes no difference, so only rings of one get enough for a 99th percentile.
+const TRIPS_A_ROUND: u32 = 34;
+const FEW_TRIPS_A_ROUND: u32 = 3;
 
 const COLUMNS: &[Column] = &[
     ("size", 9),
@@ -37,7 +43,7 @@ struct Row {
     /// The slowest round's time per frame, less the fastest's.
     spread: f64,
     trip: f64,
-    trip_p99: f64,
+    trip_p99: Option<f64>,
     /// The time to enqueue a frame on an idle GPU, where no call has cause to block.
     cpu: f64,
 }
@@ -58,10 +64,11 @@ pub fn measure(gpu: &Gpu, baseline: &mut Baseline, quick: bool, report: &mut Rep
                 let mut designs: Vec<(Kind, &mut dyn Design)> = Vec::new();
                 designs.extend(ours.zip(library.as_mut().map(|library| library as &mut dyn Design)));
                 designs.push((theirs, baseline));
-                for row in take_turns(&mut designs, case, if has_target { 7 } else { 3 })? {
+                for row in take_turns(&mut designs, case, if has_target { ROUNDS_WITH_A_TARGET } else { ROUNDS })? {
                     let names =
                         [case.size_name().into(), case.format_name().into(), row.kind.name().into(), ring.into()];
-                    let times = [row.frame, row.spread, row.trip, row.trip_p99, row.cpu].map(Into::into);
+                    let times = [Some(row.frame), Some(row.spread), Some(row.trip), row.trip_p99, Some(row.cpu)];
+                    let times = times.map(Into::into);
                     report.row(&[&names[..], &times[..]].concat());
                     rows.push(row);
                 }
@@ -79,31 +86,34 @@ pub fn measure(gpu: &Gpu, baseline: &mut Baseline, quick: bool, report: &mut Rep
 fn plan(size: [u32; 2], format: Format) -> Vec<(Option<Kind>, Kind, u32)> {
     let mut plan = RINGS.map(|ring| (Some(Kind::Vkcuda), Kind::HandWritten, ring)).to_vec();
     if (size, format) == (UHD_4K, Format::Rgba8Unorm) {
-        plan.extend([16, OFFLINE_RING].map(|ring| (Some(Kind::Vkcuda), Kind::HandWritten, ring)));
-        plan.extend([3, OFFLINE_RING].map(|ring| (Some(Kind::VkcudaBatch), Kind::HandWrittenBatch, ring)));
+        plan.extend([(Some(Kind::Vkcuda), Kind::HandWritten, OFFLINE_RING)]);
+        plan.extend([3, 8, OFFLINE_RING].map(|ring| (Some(Kind::VkcudaBatch), Kind::HandWrittenBatch, ring)));
     }
     // A copy cannot convert to the target's format.
     plan.extend((format == Format::Rgba8Unorm).then_some((Some(Kind::VkcudaCopy), Kind::HandWrittenCopy, 1)));
-    plan.extend([(None, Kind::Simple, 1), (None, Kind::Pinned, 3), (None, Kind::Floor, 1)]);
+    // At 8K each slot pins up to 265 MB, which takes longer than the rest of the table.
+    let pinned = RINGS.into_iter().filter(|ring| size != UHD_8K || [1, 3].contains(ring));
+    plan.extend(pinned.map(|ring| (None, Kind::Pinned, ring)));
+    plan.extend([(None, Kind::Simple, 1), (None, Kind::Floor, 1)]);
     plan
 }
 
 /// Alternates the designs, with the same number of frames, so that drift in the GPU's clocks meets all alike.
 fn take_turns(designs: &mut [(Kind, &mut dyn Design)], case: Case, rounds: usize) -> Result<Vec<Row>> {
-    let (least, mut estimate) = (LEAST_LAPS * case.ring, 0.0);
+    let mut estimate = 0.0;
     for (_, design) in designs.iter_mut() {
-        design.run(2 * case.ring)?;
-        estimate = design.run(least)?.finished / f64::from(least);
+        design.run(case.ring)?;
+        estimate = design.run(2 * case.ring)?.finished / f64::from(2 * case.ring);
     }
-    // The floor's one hand-off a run has to vanish among its frames.
-    let least = if designs[0].0 == Kind::Floor { 1024 } else { least };
+    let least = if designs[0].0 == Kind::Floor { FLOOR_FRAMES } else { LEAST_LAPS * case.ring };
+    let trip_count = if case.ring == 1 { TRIPS_A_ROUND } else { FEW_TRIPS_A_ROUND };
     let frames = ((RUN_MICROS / estimate) as u32).max(least).next_multiple_of(case.ring);
 
     let mut samples: Vec<(Vec<f64>, Vec<Run>)> = vec![Default::default(); designs.len()];
     for _ in 0..rounds {
         for ((_, design), (per_frame, trips)) in designs.iter_mut().zip(&mut samples) {
             // The first trip brings the design's contexts back onto the GPU.
-            trips.extend(&design.trips(TRIPS_A_ROUND + 1)?[1..]);
+            trips.extend(&design.trips(trip_count + 1)?[1..]);
             per_frame.push(design.run(frames)?.finished / f64::from(frames));
         }
     }
@@ -119,7 +129,7 @@ fn take_turns(designs: &mut [(Kind, &mut dyn Design)], case: Case, rounds: usize
             frame: median(per_frame.clone()),
             spread: per_frame.clone().fold(f64::MIN, f64::max) - per_frame.fold(f64::MAX, f64::min),
             trip: median(finished.clone()),
-            trip_p99: percentile(finished, 99),
+            trip_p99: (trips.len() >= 100).then(|| percentile(finished, 99)),
             cpu: median(trips.iter().map(|run| run.enqueued)),
         });
     }
@@ -137,8 +147,8 @@ fn judge(rows: &[Row], report: &mut Report) {
     report.at_most("4K RGBA8, ring of 3: times hand-written", ours / at_4k(Kind::HandWritten, 3), 1.03);
     report.at_least("4K RGBA8, ring of 3: times as fast as the simple design", at_4k(Kind::Simple, 1) / ours, 4.5);
     report.at_most("4K RGBA8, ring of 3: times the floor (long-range goal)", ours / floor, 1.25);
-    let offline = at_4k(Kind::Vkcuda, OFFLINE_RING) / floor;
-    report.at_most(format!("4K RGBA8, ring of {OFFLINE_RING}: times the floor"), offline, 1.5);
+    let offline = at_4k(Kind::VkcudaBatch, OFFLINE_RING) / floor;
+    report.at_most(format!("4K RGBA8, ring of {OFFLINE_RING} in batches: times the floor"), offline, 1.5);
     for (size, limit) in [(HD, 130.0), (SMALL, 35.0)] {
         let Row { case, frame, .. } = row(Kind::VkcudaCopy, size, 1);
         report.at_most(

@@ -1,14 +1,16 @@
 //! The frame as a user of the crate writes it.
 
-use std::slice;
-
 use anyhow::Result;
 use rayon::prelude::*;
 use vkcuda::{
-    Format, Function, Gpu, Grid, Image, ImageDesc, Module, Presenter, Queue, QueueKind, Ring, Source, Stream, ash::vk,
+    Format, Function, Gpu, Grid, Image, ImageDesc, Module, Presenter, Queue, QueueKind, Ring, Scope, Shared, Source,
+    Stream, ash::vk,
 };
 
-use crate::design::{Case, Design, Kind, Run};
+use crate::{
+    design::{Case, Design, Kind, Run},
+    pass::Pass,
+};
 
 pub fn compile(gpu: &Gpu) -> Result<Module> {
     Ok(gpu.compile(Source::new("fill.cu", include_str!("../fill.cu")))?)
@@ -25,11 +27,11 @@ impl Fill {
         let ([width, height], texel_bytes) = (case.size, if case.format == Format::Rgba8Unorm { 4 } else { 8 });
         Ok(Self {
             kernel: module.function(&format!("fill_{}", case.format_name()))?,
-            grid: Grid::cover_with([width * texel_bytes / 16, height, 1], [16, 16, 1]),
+            grid: Grid::cover_with([width * texel_bytes / 16, height, 1], [4, 64, 1]),
         })
     }
 
-    pub fn launch(&self, cuda: &vkcuda::Scope, image: &Image, frame: u32) -> vkcuda::Result<()> {
+    pub fn launch(&self, cuda: &Scope, image: &Image, frame: u32) -> vkcuda::Result<()> {
         let (surface, [width, height]) = (cuda.image(image)?.surface(0)?, image.size());
         // SAFETY: the kernel takes these four arguments and checks its bounds.
         unsafe { cuda.launch(&self.kernel, self.grid, (surface, width, height, frame)) }
@@ -47,33 +49,32 @@ pub fn wrong_pixels(pixels: &[u8], width: u32, frame: u32) -> u64 {
     pixels.par_chunks(width as usize * 4).enumerate().map(wrong_in_row).sum()
 }
 
-enum Consumer {
-    Present(Presenter),
-    /// The queue holds the target throughout.
-    Copy(Box<Queue>, Image),
+/// Records a copy of one whole image over another.
+///
+/// # Safety
+/// `commands` is recording, for a queue that holds both images, which have one size and format and rest in `GENERAL`.
+unsafe fn copy(device: &vkcuda::ash::Device, commands: vk::CommandBuffer, from: &Image, to: &Image) {
+    let ([width, height], general) = (from.size(), vk::ImageLayout::GENERAL);
+    let level = vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1);
+    let region = vk::ImageCopy::default().src_subresource(level).dst_subresource(level);
+    let region = region.extent(vk::Extent3D { width, height, depth: 1 });
+    let (stage, write) = (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::TRANSFER_WRITE);
+    let after_last_copy = [vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(write)];
+    // SAFETY: the caller's promise.
+    unsafe {
+        device.cmd_pipeline_barrier(commands, stage, stage, Default::default(), &after_last_copy, &[], &[]);
+        device.cmd_copy_image(commands, from.raw(), general, to.raw(), general, &[region]);
+    }
 }
 
-impl Consumer {
-    fn take(&mut self, image: &Image) -> vkcuda::Result<()> {
-        match self {
-            Self::Present(presenter) => presenter.present(image).map(drop),
-            Self::Copy(queue, target) => queue.record(&[image], |device, commands| {
-                let ([width, height], general) = (image.size(), vk::ImageLayout::GENERAL);
-                let level =
-                    vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1);
-                let region = (vk::ImageCopy::default().src_subresource(level).dst_subresource(level))
-                    .extent(vk::Extent3D { width, height, depth: 1 });
-                let (stage, write) = (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::TRANSFER_WRITE);
-                let after_last_copy = [vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(write)];
-                // SAFETY: the queue holds both images, which have one size and format and rest in `GENERAL`.
-                unsafe {
-                    device.cmd_pipeline_barrier(commands, stage, stage, Default::default(), &after_last_copy, &[], &[]);
-                    device.cmd_copy_image(commands, image.raw(), general, target.raw(), general, &[region]);
-                }
-                Ok(())
-            }),
-        }
-    }
+enum Consumer {
+    Presenter(Presenter),
+    /// The queue holds the target throughout. It draws a whole ring in each turn, or without a pass copies one image.
+    Queue {
+        queue: Box<Queue>,
+        target: Box<Image>,
+        pass: Option<Pass>,
+    },
 }
 
 pub struct Library {
@@ -81,53 +82,71 @@ pub struct Library {
     stream: Stream,
     pub ring: Ring<Image>,
     consumer: Consumer,
-    is_batched: bool,
     frame: u32,
 }
 
 impl Library {
     pub fn new(gpu: &Gpu, module: &Module, kind: Kind, case: Case) -> Result<Self> {
-        let desc = ImageDesc::new_2d(case.format, case.size[0], case.size[1]);
-        let consumer = if kind == Kind::VkcudaCopy {
-            let (mut queue, target) = (gpu.queue(QueueKind::Transfer)?, gpu.image(&desc)?);
-            queue.acquire(&[&target])?;
-            Consumer::Copy(Box::new(queue), target)
+        let [width, height] = case.size;
+        let ring = Ring::new(case.ring as usize, || gpu.image(&ImageDesc::new_2d(case.format, width, height)))?;
+        let consumer = if kind == Kind::Vkcuda {
+            Consumer::Presenter(Presenter::offscreen(gpu, case.size)?)
         } else {
-            Consumer::Present(Presenter::offscreen(gpu, case.size)?)
+            let target = Box::new(gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, width, height))?);
+            let pass = (kind == Kind::VkcudaBatch).then(|| Pass::new(gpu, ring.items(), &target)).transpose()?;
+            let mut queue =
+                Box::new(gpu.queue(if pass.is_some() { QueueKind::Compute } else { QueueKind::Transfer })?);
+            queue.acquire(&[&*target])?;
+            Consumer::Queue { queue, target, pass }
         };
-        Ok(Self {
-            fill: Fill::new(module, case)?,
-            stream: gpu.stream()?,
-            ring: Ring::new(case.ring as usize, || gpu.image(&desc))?,
-            consumer,
-            is_batched: kind == Kind::VkcudaBatch,
-            frame: 0,
-        })
+        Ok(Self { fill: Fill::new(module, case)?, stream: gpu.stream()?, ring, consumer, frame: 0 })
     }
 
-    pub fn enqueue(&mut self, mut frames: u32) -> Result<()> {
-        while frames > 0 {
-            let images = if self.is_batched {
-                self.ring.items().split_at(self.ring.items().len().min(frames as usize)).0
-            } else {
-                slice::from_ref(self.ring.advance())
-            };
-            self.stream.scope(|cuda| {
-                images.iter().try_for_each(|image| {
-                    self.frame += 1;
-                    self.fill.launch(cuda, image, self.frame)
-                })
-            })?;
-            images.iter().try_for_each(|image| self.consumer.take(image))?;
-            frames -= images.len() as u32;
+    pub fn enqueue(&mut self, frames: u32) -> Result<()> {
+        let Self { fill, stream, ring, consumer, frame } = self;
+        let mut fill_next = |cuda: &Scope, image: &Image| {
+            *frame += 1;
+            fill.launch(cuda, image, *frame)
+        };
+        match consumer {
+            Consumer::Presenter(presenter) => {
+                for _ in 0..frames {
+                    let image = ring.advance();
+                    stream.scope(|cuda| fill_next(cuda, image))?;
+                    presenter.present(image)?;
+                }
+            }
+            Consumer::Queue { queue, target, pass: None } => {
+                for _ in 0..frames {
+                    let image = ring.advance();
+                    stream.scope(|cuda| fill_next(cuda, image))?;
+                    queue.record(&[image], |device, commands| {
+                        // SAFETY: the queue holds both, and only RGBA8 rings are copied.
+                        unsafe { copy(device, commands, image, target) };
+                        Ok(())
+                    })?;
+                }
+            }
+            Consumer::Queue { queue, pass: Some(pass), .. } => {
+                let shared: Vec<&dyn Shared> = ring.items().iter().map(|image| image as _).collect();
+                for first in (0..frames as usize).step_by(shared.len()) {
+                    let count = shared.len().min(frames as usize - first);
+                    stream.scope(|cuda| ring.items()[..count].iter().try_for_each(|image| fill_next(cuda, image)))?;
+                    queue.record(&shared[..count], |_, commands| {
+                        // SAFETY: the queue holds these images and the target.
+                        unsafe { pass.record(commands, count) };
+                        Ok(())
+                    })?;
+                }
+            }
         }
         Ok(())
     }
 
     pub fn finish(&mut self) -> vkcuda::Result<()> {
         match &mut self.consumer {
-            Consumer::Present(presenter) => presenter.finish(),
-            Consumer::Copy(queue, _) => queue.wait(),
+            Consumer::Presenter(presenter) => presenter.finish(),
+            Consumer::Queue { queue, .. } => queue.wait(),
         }
     }
 }
@@ -139,11 +158,11 @@ impl Design for Library {
 
     fn wrong_pixels(&mut self) -> Result<u64> {
         let pixels = match &mut self.consumer {
-            Consumer::Present(presenter) => presenter.read_pixels()?,
-            Consumer::Copy(queue, target) => {
-                queue.release(&[target])?;
+            Consumer::Presenter(presenter) => presenter.read_pixels()?,
+            Consumer::Queue { queue, target, .. } => {
+                queue.release(&[&**target])?;
                 let pixels = target.read(0)?;
-                queue.acquire(&[target])?;
+                queue.acquire(&[&**target])?;
                 pixels
             }
         };

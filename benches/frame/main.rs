@@ -8,6 +8,7 @@ mod heap;
 mod library;
 mod memory;
 mod overhead;
+mod pass;
 mod report;
 mod resources;
 mod stores;

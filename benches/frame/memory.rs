@@ -19,7 +19,7 @@ const LONG_RUN: u32 = 100_000;
 pub fn measure(gpu: &Gpu, report: &mut Report) -> Result<()> {
     let module = library::compile(gpu)?;
     // The drivers set some things up on first use, which are not the ring's.
-    let mut small = Library::new(gpu, &module, Kind::Vkcuda, Case::rgba8(SMALL, 32))?;
+    let mut small = Library::new(gpu, &module, Kind::Vkcuda, Case::rgba8(SMALL, 64))?;
     small.run(2000)?;
     gpu.wait_idle()?;
 

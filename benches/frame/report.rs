@@ -50,6 +50,7 @@ impl Report {
             line += &match cell {
                 Value::String(text) => format!("{text:>width$} "),
                 Value::Number(number) if number.is_f64() => format!("{:>width$.1} ", number.as_f64().unwrap_or(0.0)),
+                Value::Null => format!("{:>width$} ", "-"),
                 other => format!("{:>width$} ", other.to_string()),
             };
             row.insert(key.to_owned(), cell.clone());
