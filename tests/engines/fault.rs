@@ -1,0 +1,72 @@
+//! A kernel faults while the engine is blocked in a wait of its own, where no call of ours can notice.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use vkcuda::{Backend, ErrorKind, Format, Grid, ImageDesc, QueueKind, Result, ash::vk};
+
+use crate::{
+    common::{assert_fails, on_every_backend, ran_in_child},
+    engine::{Engine, Recorder},
+    stir::{Stir, texel_count},
+};
+
+on_every_backend!(the_engine_goes_on, the_engine_goes_on_under_validation);
+
+fn the_engine_goes_on(backend: Backend) -> Result<()> {
+    if ran_in_child(60, &[]) { Ok(()) } else { fault(Engine::with_validation(backend, false)) }
+}
+
+fn the_engine_goes_on_under_validation(backend: Backend) -> Result<()> {
+    if ran_in_child(60, &[]) { Ok(()) } else { fault(Engine::new(backend)) }
+}
+
+fn fault(engine: Arc<Engine>) -> Result<()> {
+    let gpu = engine.lend();
+    let (stir, mut stream, mut queue) = (Stir::new(&gpu)?, gpu.stream()?, gpu.queue(QueueKind::Graphics)?);
+    let desc = ImageDesc::new_2d(Format::R32Uint, 37, 19).with_usage(vk::ImageUsageFlags::COLOR_ATTACHMENT);
+    let (image, count) = (gpu.image(&desc)?, texel_count(&desc, 0));
+    let (view, found) = (image.view()?, engine.staging(&vec![0; count]));
+
+    let start = Instant::now();
+    stream.scope(|cuda| {
+        stir.image(cuda, &image)?;
+        // SAFETY: the kernel takes one argument, and touches no memory.
+        unsafe { cuda.launch(&stir.trap, Grid::new([1; 3], [1; 3]), (300_000_000u32,)) }
+    })?;
+    for frame in 1..=10 {
+        let draw = |commands: Recorder| {
+            clear_in_a_pass(commands, view, desc.size(), frame);
+            commands.download(image.raw(), &desc, 0, &found);
+        };
+        // SAFETY: the engine submits all of the hand-off, to this queue.
+        let fence = unsafe { queue.turn_with(&[&image], |handoff| engine.submit(0, handoff, draw)) }?;
+        assert_eq!(engine.read(&found, fence), vec![frame; count]);
+        if frame == 1 {
+            println!("the engine's wait ended {:?} after the launch", start.elapsed());
+            assert!((Duration::from_millis(100)..Duration::from_secs(2)).contains(&start.elapsed()));
+        }
+        assert_fails(gpu.health(), ErrorKind::ComputeLost, &[]);
+        assert_fails(stream.scope(|cuda| stir.image(cuda, &image)), ErrorKind::ComputeLost, &[]);
+    }
+    drop((stir, stream, queue, image));
+    gpu.close()?;
+    drop(Arc::into_inner(engine).unwrap());
+    Ok(())
+}
+
+fn clear_in_a_pass(commands: Recorder, view: vk::ImageView, [width, height]: [u32; 2], value: u32) {
+    let targets = [vk::RenderingAttachmentInfo::default()
+        .image_view(view)
+        .image_layout(vk::ImageLayout::GENERAL)
+        .load_op(vk::AttachmentLoadOp::CLEAR)
+        .clear_value(vk::ClearValue { color: vk::ClearColorValue { uint32: [value; 4] } })];
+    let info = vk::RenderingInfo::default().render_area(vk::Extent2D { width, height }.into()).layer_count(1);
+    // SAFETY: the queue holds the image.
+    unsafe {
+        commands.device.cmd_begin_rendering(commands.raw, &info.color_attachments(&targets));
+        commands.device.cmd_end_rendering(commands.raw);
+    }
+}
