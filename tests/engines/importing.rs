@@ -174,6 +174,7 @@ fn images_in_one_allocation_keep_their_contents(backend: Backend) -> Result<()> 
         ImageDesc::new(Shape::D2Array, Format::Rgba8Unorm, [37, 11, 2]).with_levels(2),
         ImageDesc::new(Shape::Cube, Format::R32Float, [14, 14, 6]).with_all_levels(),
         ImageDesc::new(Shape::D3, Format::R32Uint, [9, 7, 5]).with_levels(2),
+        ImageDesc::new(Shape::D2Array, Format::D32Float, [70, 33, 3]).with_levels(3),
         ImageDesc::new(Shape::D1, Format::R32Uint, [100, 1, 1]),
     ];
     let (mut all, mut placed) = (vk::MemoryRequirements { size: 1, alignment: 1, memory_type_bits: !0 }, Vec::new());
