@@ -1,0 +1,69 @@
+//! A renderer with its own Vulkan device, queue, allocator and frames in flight lends that device to vkcuda. It draws
+//! marbles into shared colour and depth images, and CUDA adds depth of field. The hand-off adds no submit.
+//!
+//! Drag to turn, and use the wheel to move in and out. Hold Space to see the picture without the blur.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod device;
+#[path = "../common/messenger.rs"]
+mod messenger;
+mod renderer;
+
+use clap::Parser;
+use common::{Options, orbit::Orbit};
+use device::Device;
+use renderer::Renderer;
+use vkcuda::{
+    Format, Gpu, Grid, Image, ImageDesc, QueueKind, Result,
+    ash::vk::{ImageLayout as Layout, ImageUsageFlags as Usage},
+    window::{Frame, Key, Window},
+};
+
+const COLOUR: Format = Format::Rgba16Float;
+const DEPTH: Format = Format::D32Float;
+
+fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    let (device, gpu) = Device::open(&options)?;
+    options.show(Window::builder("ash_engine"), &gpu, |gpu, size| {
+        let module = common::compile(gpu, "depth_of_field.cu", include_str!("../../shaders/depth_of_field.cu"))?;
+        let (focus, mut queue) = (module.function("focus")?, gpu.queue(QueueKind::Graphics)?);
+        let (mut renderer, mut targets) = (Renderer::new(device)?, create_targets(gpu, size)?);
+        let mut orbit = Orbit { yaw: 0.5, pitch: 0.36, distance: 2.2 };
+
+        Ok(move |frame: &mut Frame| {
+            if targets[0].size() != frame.size() {
+                targets = create_targets(frame.gpu(), frame.size())?;
+            }
+            let ([colour, depth], camera) = (&targets, orbit.update(frame));
+            let views = [colour.view()?, depth.view()?];
+            // SAFETY: the renderer puts all of the hand-off in its one submit, and changes no layout.
+            unsafe {
+                queue.turn_with(&[colour, depth], |handoff| renderer.draw(handoff, views, frame.size(), camera))
+            }?;
+
+            let aperture = if frame.held(Key::Space) { 0.0f32 } else { 1.0 };
+            frame.compute(|cuda, target| {
+                let (colour, depth) = (cuda.image(colour)?.surface(0)?, cuda.image(depth)?.surface(0)?);
+                let ([width, height], distance) = (target.size(), orbit.distance);
+                let arguments = (colour, depth, target.surface(0)?, [width, height], distance, aperture);
+                // SAFETY: the kernel takes these arguments and checks its bounds.
+                unsafe { cuda.launch(&focus, Grid::cover(width, height), arguments) }
+            })
+        })
+    })?;
+    gpu.close()?;
+    common::check_validation()
+}
+
+/// Each rests in the layout that the renderer draws in, so the renderer needs no barrier of its own.
+fn create_targets(gpu: &Gpu, [width, height]: [u32; 2]) -> Result<[Image; 2]> {
+    let create = |format, usage, layout| {
+        gpu.image(&ImageDesc::new_2d(format, width, height).with_usage(usage).with_resting_layout(layout))
+    };
+    Ok([
+        create(COLOUR, Usage::COLOR_ATTACHMENT, Layout::COLOR_ATTACHMENT_OPTIMAL)?,
+        create(DEPTH, Usage::DEPTH_STENCIL_ATTACHMENT, Layout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL)?,
+    ])
+}
