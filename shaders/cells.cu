@@ -12,7 +12,8 @@ extern "C" __global__ void paint(cudaSurfaceObject_t texture, uint2 size, float 
     for (int index = 0; index < 9; index++) {
         const int x = int(at.x) + index % 3 - 1, y = int(at.y) + index / 3 - 1;
         const unsigned seed = 3 * ((x + CELLS) % CELLS + (y + CELLS) % CELLS * CELLS);
-        const float2 point = float2{x + 0.5f, y + 0.5f} + onCircle(TAU * hash(seed) + time * (0.5f + hash(seed + 1))) * 0.33f;
+        const float angle = TAU * hash(seed) + time * (0.5f + hash(seed + 1));
+        const float2 point = float2{x + 0.5f, y + 0.5f} + onCircle(angle) * 0.33f;
         const float apart = length(at - point);
         second = fminf(second, fmaxf(apart, nearest));
         if (apart < nearest) nearest = apart, hue = hash(seed + 2);
@@ -20,5 +21,6 @@ extern "C" __global__ void paint(cudaSurfaceObject_t texture, uint2 size, float 
     const float ripples = 0.8f + 0.2f * __sinf(55 * nearest - 4 * time);
     const float3 pane = neon(0.55f * hue + 0.04f * time) * (ripples * (1.05f - nearest));
     const float3 seam = mix(float3{1, 0.85f, 0.6f}, float3{}, smoothstep(0.02f, 0.04f, second - nearest));
-    vkcuda::store2D(texture, Format::Rgba8Srgb, texel.x, texel.y, rgba(seam + pane * smoothstep(0.02f, 0.2f, second - nearest)));
+    const float3 colour = seam + pane * smoothstep(0.02f, 0.2f, second - nearest);
+    vkcuda::store2D(texture, Format::Rgba8Srgb, texel.x, texel.y, rgba(colour));
 }

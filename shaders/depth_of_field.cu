@@ -3,7 +3,7 @@
 // Depth is NEAR over the distance, as in marbles.glsl.
 constexpr float NEAR = 0.05f;
 
-extern "C" __global__ void focus(cudaSurfaceObject_t colour, cudaSurfaceObject_t depth, cudaSurfaceObject_t target,
+extern "C" __global__ void focus(cudaTextureObject_t colour, cudaSurfaceObject_t depth, cudaSurfaceObject_t target,
                                  uint2 size, float distance, float aperture) {
     const Texel texel;
     if (texel.outside(size)) return;
@@ -18,15 +18,15 @@ extern "C" __global__ void focus(cudaSurfaceObject_t colour, cudaSurfaceObject_t
     float2 direction = {1, 0};
     for (int tap = 0; tap < taps; tap++) {
         const float apart = widest * sqrtf(float(tap) / taps);
-        const int x = texel.x + __float2int_rn(apart * direction.x), y = texel.y + __float2int_rn(apart * direction.y);
+        const float2 at = float2{texel.x + 0.5f, texel.y + 0.5f} + direction * apart;
         direction = {dot(direction, float2{-0.7373689f, -0.6754903f}), dot(direction, float2{0.6754903f, -0.7373689f})};
 
-        const float tapDepth = vkcuda::read2D<float>(depth, x, y, cudaBoundaryModeClamp);
+        const float tapDepth = vkcuda::read2D<float>(depth, int(at.x), int(at.y), cudaBoundaryModeClamp);
         // What lies behind cannot spread over something sharper.
         const float radius = tapDepth < ownDepth ? fminf(radiusAt(tapDepth), 2 * ownRadius) : radiusAt(tapDepth);
         const float weight = __saturatef(radius - apart + 1) / (1 + radius * radius);
         if (weight == 0) continue;
-        sum += rgb(vkcuda::load2D(colour, Format::Rgba16Float, x, y, cudaBoundaryModeClamp)) * weight;
+        sum += rgb(tex2D<float4>(colour, at.x, at.y)) * weight;
         weights += weight;
     }
     vkcuda::store2D(target, Format::Rgba8Unorm, texel.x, texel.y, expose(sum * (1.4f / weights)));

@@ -9,13 +9,13 @@ layout(location = 1) out vec3 normal;
 layout(location = 2) flat out vec4 material;
 
 void main() {
-    if (gl_InstanceIndex == 0) {
-        // The floor is the sphere, flattened.
+    int index = gl_InstanceIndex, side = 2 * REACH + 1;
+    if (index == side * side) {
+        // The floor is the sphere, flattened. It comes last, so that what is hidden of it is not shaded.
         position = onSphere * vec3(9.0, 0.0, 9.0);
         normal = vec3(0.0, 1.0, 0.0);
         material = vec4(0.2, 0.2, 0.23, 0.0);
     } else {
-        int index = gl_InstanceIndex - 1, side = 2 * REACH + 1;
         Marble marble = marbleIn(ivec2(index % side, index / side) - REACH);
         position = marble.centre + marble.radius * onSphere;
         normal = onSphere;

@@ -87,7 +87,8 @@ impl GpuBuilder {
     /// Uses the program's own `CUcontext`, and so its device, in place of the primary context. It is never destroyed.
     ///
     /// # Safety
-    /// `context` is a `CUcontext` that outlives this builder, the [`Gpu`] and everything made from it.
+    /// `context` is a `CUcontext` that outlives this builder, the [`Gpu`] and everything made from it, which includes
+    /// wgpu's half of a shared resource.
     pub unsafe fn cuda_context(mut self, context: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         self.borrowed_compute = Some(unsafe { Backend::open_in_context(context as usize) }?);

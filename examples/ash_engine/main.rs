@@ -15,18 +15,22 @@ use common::{Options, orbit::Orbit};
 use device::Device;
 use renderer::Renderer;
 use vkcuda::{
-    Format, Gpu, Grid, Image, ImageDesc, QueueKind, Result,
+    Backend, Format, Gpu, Grid, Image, ImageDesc, QueueKind, Result, Sampler,
     ash::vk::{ImageLayout as Layout, ImageUsageFlags as Usage},
     window::{Frame, Key, Window},
 };
 
 const COLOUR: Format = Format::Rgba16Float;
 const DEPTH: Format = Format::D32Float;
+const IN_TEXELS: Sampler = Sampler::LINEAR.with_normalized_coordinates(false);
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     let (device, gpu) = Device::open(&options)?;
-    options.show(Window::builder("ash_engine"), &gpu, |gpu, size| {
+    let window = Window::builder("ash_engine");
+    // The blur's cost grows with the square of the number of pixels.
+    let window = if gpu.backend() == Backend::Cpu { window.size([384, 216]) } else { window };
+    options.show(window, &gpu, |gpu, size| {
         let module = common::compile(gpu, "depth_of_field.cu", include_str!("../../shaders/depth_of_field.cu"))?;
         let (focus, mut queue) = (module.function("focus")?, gpu.queue(QueueKind::Graphics)?);
         let (mut renderer, mut targets) = (Renderer::new(device)?, create_targets(gpu, size)?);
@@ -45,7 +49,7 @@ fn main() -> anyhow::Result<()> {
 
             let aperture = if frame.held(Key::Space) { 0.0f32 } else { 1.0 };
             frame.compute(|cuda, target| {
-                let (colour, depth) = (cuda.image(colour)?.surface(0)?, cuda.image(depth)?.surface(0)?);
+                let (colour, depth) = (cuda.image(colour)?.texture(&IN_TEXELS)?, cuda.image(depth)?.surface(0)?);
                 let ([width, height], distance) = (target.size(), orbit.distance);
                 let arguments = (colour, depth, target.surface(0)?, [width, height], distance, aperture);
                 // SAFETY: the kernel takes these arguments and checks its bounds.

@@ -18,8 +18,8 @@ use vkcuda::{
 use crate::{COLOUR, DEPTH, common::orbit::Camera, device::Device};
 
 const FRAMES_IN_FLIGHT: usize = 2;
-/// The floor, and the marbles of `shaders/marbles.glsl`.
-const INSTANCES: u32 = 1 + 19 * 19;
+/// The marbles of `shaders/marbles.glsl`, and the floor.
+const INSTANCES: u32 = 19 * 19 + 1;
 const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::ALL_GRAPHICS;
 
 pub struct Renderer {

@@ -44,7 +44,7 @@ use crate::{Error, ErrorKind, Gpu, Queue, Result, Shared};
 /// A wgpu device and a [`Gpu`] on one Vulkan device, and wgpu's turns on the resources that they share.
 ///
 /// Clone [`Interop::device`] and [`Interop::queue`] freely, and use them from any thread. All of these, the `Gpu` and
-/// the resources can be dropped in any order.
+/// the resources can be dropped in any order. Dropping the `Interop` releases what wgpu holds.
 ///
 /// Whatever the `Gpu` submits goes through wgpu's queue, and so runs wgpu's callbacks as any submit does. A callback
 /// must not create, read or write a shared resource.

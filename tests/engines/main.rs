@@ -8,9 +8,17 @@ mod engine;
 mod fault;
 mod host_program;
 mod importing;
+#[cfg(all(feature = "wgpu", feature = "window"))]
+#[path = "../window/isolation.rs"]
+#[allow(dead_code, reason = "the window tests use the rest")]
+mod isolation;
 #[path = "../../examples/common/messenger.rs"]
 mod messenger;
 mod spy;
 mod stir;
 #[cfg(feature = "wgpu")]
 mod wgpu;
+#[cfg(all(feature = "wgpu", feature = "window"))]
+#[path = "../window/x11.rs"]
+#[allow(dead_code, reason = "the window tests use the rest")]
+mod x11;

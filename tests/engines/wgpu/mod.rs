@@ -3,6 +3,8 @@
 mod lifetimes;
 mod refusals;
 mod sharing;
+#[cfg(feature = "window")]
+mod surface;
 
 use std::ops::{Deref, DerefMut};
 
