@@ -10,7 +10,7 @@ use crate::{
     context::{Core, Lease},
     ownership::{Ownership, Party, Point, Side},
     resource::{Resource, Target},
-    vulkan::{self, Barriers, Batch, CommandRing, Commands},
+    vulkan::{self, Access, Barriers, Batch, CommandRing, Commands, Consumer},
 };
 
 /// How many submits may be pending before the caller has to wait for the oldest.
@@ -31,6 +31,7 @@ pub(crate) struct Turn {
     pub label: &'static str,
     /// Whether images are in `GENERAL` during the turn, in place of their resting layouts.
     pub general_layout: bool,
+    pub consumer: Consumer,
     pub binary_wait: Option<vk::Semaphore>,
     pub binary_signal: Option<vk::Semaphore>,
 }
@@ -113,7 +114,7 @@ impl Lane {
         body: impl FnOnce(Commands<'_>) -> Result<()>,
     ) -> Result<Point> {
         let reuse = self.make_room()?;
-        let claims = self.claim(resources.clone(), step, turn.general_layout)?;
+        let claims = self.claim(resources.clone(), step, turn.general_layout, Access::NONE)?;
         let Self { queue, timeline, commands, handoff, core, .. } = self;
         let ring = commands.as_mut().ok_or_else(|| Error::invalid("the queue has been dropped"))?;
         if let Some(semaphore) = turn.binary_wait {
@@ -125,6 +126,9 @@ impl Lane {
         let record = |commands: Commands<'_>| {
             span.iter_mut().for_each(|span| span.start(commands));
             commands.barriers(&handoff.acquire);
+            if step != Step::Release {
+                commands.make_visible(turn.consumer);
+            }
             body(commands)?;
             commands.barriers(&handoff.release);
             span.iter().for_each(|span| span.stop(commands));
@@ -162,7 +166,7 @@ impl Lane {
         step: Step,
         submit: impl FnOnce(&Handoff) -> Result<R>,
     ) -> Result<R> {
-        let claims = self.claim(resources.clone(), step, false)?;
+        let claims = self.claim(resources.clone(), step, false, Access::ACQUIRE)?;
         let signals = step != Step::Acquire;
         if signals {
             self.handoff.signals = self.timeline.next_signals();
@@ -186,7 +190,13 @@ impl Lane {
     }
 
     /// Claims every resource or none, and writes the step's waits and barriers to `self.handoff`.
-    fn claim<'a, I: Resources<'a>>(&mut self, resources: I, step: Step, general: bool) -> Result<Claims<'a, I>> {
+    fn claim<'a, I: Resources<'a>>(
+        &mut self,
+        resources: I,
+        step: Step,
+        general: bool,
+        acquire: Access,
+    ) -> Result<Claims<'a, I>> {
         let (party, family) = (self.timeline.party, self.queue.family);
         let mut claims = Claims { resources: resources.clone(), count: 0, step, party };
         let mut last_wait = None;
@@ -203,11 +213,12 @@ impl Lane {
                 for point in waits.filter(is_needed).filter(|&point| last_wait.replace(point) != Some(point)) {
                     self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value);
                 }
-                add_barrier(&mut self.handoff.acquire, resource, general, [vk::QUEUE_FAMILY_EXTERNAL, family]);
+                add_barrier(&mut self.handoff.acquire, resource, general, [vk::QUEUE_FAMILY_EXTERNAL, family], acquire);
             }
             claims.count += 1;
             if step != Step::Acquire {
-                add_barrier(&mut self.handoff.release, resource, general, [family, vk::QUEUE_FAMILY_EXTERNAL]);
+                let families = [family, vk::QUEUE_FAMILY_EXTERNAL];
+                add_barrier(&mut self.handoff.release, resource, general, families, Access::RELEASE);
             }
         }
         Ok(claims)
@@ -249,14 +260,14 @@ impl Drop for Lane {
 }
 
 /// Between turns a resource belongs to the external family, which is how CUDA finds it.
-fn add_barrier(barriers: &mut Barriers, resource: &Resource, general: bool, families: [u32; 2]) {
+fn add_barrier(barriers: &mut Barriers, resource: &Resource, general: bool, families: [u32; 2], access: Access) {
     match resource.target {
         Target::Image { raw, format, resting_layout, released_layout } => {
             let held_layout = if general { vk::ImageLayout::GENERAL } else { resting_layout };
             let layout = |family| if family == vk::QUEUE_FAMILY_EXTERNAL { released_layout } else { held_layout };
-            barriers.add_image(raw, format, families.map(layout), families);
+            barriers.add_image(raw, format, families.map(layout), families, access);
         }
-        Target::Buffer(raw) => barriers.add_buffer(raw, families),
+        Target::Buffer(raw) => barriers.add_buffer(raw, families, access),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     context::Context,
     lane::{Lane, Turn},
     ownership::Point,
-    vulkan::{self, Commands, Device, HostBuffer, Memory, Owned},
+    vulkan::{self, Commands, Consumer, Device, HostBuffer, Memory, Owned},
 };
 
 pub(super) const COLOUR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
@@ -141,9 +141,12 @@ impl Painter {
         let views = [image.view()?, target_view];
 
         let binary_signal = acquired.map(|acquired| acquired.drawn);
-        let turn = Turn { label: "present", general_layout: true, binary_wait: None, binary_signal };
+        let consumer = Consumer::ComputeShader;
+        let turn = Turn { label: "present", general_layout: true, consumer, binary_wait: None, binary_signal };
         let point = self.lane.turn(&[image], turn, |commands| {
-            commands.transition(target, COLOUR, [layout, Layout::GENERAL]);
+            if layout != Layout::GENERAL {
+                commands.transition(target, COLOUR, [layout, Layout::GENERAL]);
+            }
             self.pass.record(commands, self.next_slot, pipeline, views, size);
             match (destination, canvas) {
                 (Destination::Host(_, buffer), Some(canvas)) => canvas.copy_to_host(commands, buffer),

@@ -68,6 +68,28 @@ impl CommandRing {
     }
 }
 
+/// The access masks of a barrier, from and to. On NVIDIA GPUs each barrier to any access costs time, so a transfer
+/// between queue families leaves out the mask that Vulkan ignores in its half.
+#[derive(Clone, Copy)]
+pub(crate) struct Access(vk::AccessFlags, vk::AccessFlags);
+
+impl Access {
+    const ANY: Self = Self(vk::AccessFlags::MEMORY_WRITE, ANY_ACCESS);
+    pub const ACQUIRE: Self = Self(vk::AccessFlags::NONE, ANY_ACCESS);
+    pub const RELEASE: Self = Self(vk::AccessFlags::MEMORY_WRITE, vk::AccessFlags::NONE);
+    /// For acquires that one [`Commands::make_visible`] follows.
+    pub const NONE: Self = Self(vk::AccessFlags::NONE, vk::AccessFlags::NONE);
+}
+
+/// The commands that come next.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Consumer {
+    #[default]
+    Any,
+    /// A compute shader, which must also come after the writes of earlier ones.
+    ComputeShader,
+}
+
 /// Barriers that order everything before them with everything after.
 #[derive(Default)]
 pub(crate) struct Barriers {
@@ -82,14 +104,21 @@ impl Barriers {
     }
 
     /// `layouts` and `families` are from and to.
-    pub fn add_image(&mut self, image: vk::Image, format: Format, layouts: [vk::ImageLayout; 2], families: [u32; 2]) {
-        self.images.push(image_barrier(image, format.aspect(), layouts, families));
+    pub fn add_image(
+        &mut self,
+        image: vk::Image,
+        format: Format,
+        layouts: [vk::ImageLayout; 2],
+        families: [u32; 2],
+        access: Access,
+    ) {
+        self.images.push(image_barrier(image, format.aspect(), layouts, families, access));
     }
 
-    pub fn add_buffer(&mut self, buffer: vk::Buffer, [from, to]: [u32; 2]) {
+    pub fn add_buffer(&mut self, buffer: vk::Buffer, [from, to]: [u32; 2], access: Access) {
         self.buffers.push(vk::BufferMemoryBarrier {
-            src_access_mask: vk::AccessFlags::MEMORY_WRITE,
-            dst_access_mask: ANY_ACCESS,
+            src_access_mask: access.0,
+            dst_access_mask: access.1,
             src_queue_family_index: from,
             dst_queue_family_index: to,
             buffer,
@@ -104,10 +133,11 @@ fn image_barrier(
     aspect: vk::ImageAspectFlags,
     [old_layout, new_layout]: [vk::ImageLayout; 2],
     [from, to]: [u32; 2],
+    access: Access,
 ) -> vk::ImageMemoryBarrier<'static> {
     vk::ImageMemoryBarrier {
-        src_access_mask: vk::AccessFlags::MEMORY_WRITE,
-        dst_access_mask: ANY_ACCESS,
+        src_access_mask: access.0,
+        dst_access_mask: access.1,
         old_layout,
         new_layout,
         src_queue_family_index: from,
@@ -144,7 +174,18 @@ impl Commands<'_> {
 
     /// Changes an image's layout within its queue family.
     pub fn transition(self, image: vk::Image, aspect: vk::ImageAspectFlags, layouts: [vk::ImageLayout; 2]) {
-        self.barrier(ALL_COMMANDS, &[], &[], &[image_barrier(image, aspect, layouts, [vk::QUEUE_FAMILY_IGNORED; 2])]);
+        let barrier = image_barrier(image, aspect, layouts, [vk::QUEUE_FAMILY_IGNORED; 2], Access::ANY);
+        self.barrier(ALL_COMMANDS, &[], &[], &[barrier]);
+    }
+
+    /// Makes what has just been acquired visible to `consumer`, with one barrier for any number of resources.
+    pub fn make_visible(self, consumer: Consumer) {
+        let (read, write) = (vk::AccessFlags::SHADER_READ, vk::AccessFlags::SHADER_WRITE);
+        let (stage, Access(from, to)) = match consumer {
+            Consumer::Any => (ALL_COMMANDS, Access::ACQUIRE),
+            Consumer::ComputeShader => (vk::PipelineStageFlags::COMPUTE_SHADER, Access(write, read | write)),
+        };
+        self.barrier(stage, &[vk::MemoryBarrier::default().src_access_mask(from).dst_access_mask(to)], &[], &[]);
     }
 
     /// Makes every write so far visible to later commands and, once the work has finished, to the host.

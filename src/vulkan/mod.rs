@@ -13,7 +13,7 @@ mod semaphore;
 mod timestamps;
 
 pub(crate) use buffer::{Buffer, COPIES, HostBuffer};
-pub(crate) use commands::{Barriers, CommandRing, Commands};
+pub(crate) use commands::{Access, Barriers, CommandRing, Commands, Consumer};
 pub(crate) use device::{Device, Needs};
 pub(crate) use image::Image;
 pub(crate) use instance::{Instance, MessageHandler};
