@@ -1,10 +1,12 @@
 //! The two devices, and the waiting and retiring that every object needs.
 
 use std::{
+    hint,
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
+    thread,
     time::{Duration, Instant},
 };
 
@@ -25,6 +27,10 @@ use crate::{
 
 /// How often a host wait looks at its deadline.
 const WAIT_SLICE: Duration = Duration::from_millis(50);
+/// How long a wait for results polls before it sleeps. Waking takes 40 to 90 us, and a round trip is shorter than this.
+const SPIN: Duration = Duration::from_millis(1);
+/// How often a wait for CUDA polls after that.
+const POLL: Duration = Duration::from_micros(50);
 
 /// Fields drop in order: what was retired first, and the devices last.
 pub(crate) struct Core {
@@ -106,7 +112,12 @@ impl Core {
 
     /// Waits for results: it fails if a kernel has faulted, because they may then be wrong.
     pub fn wait(&self, point: Point) -> Result<()> {
-        self.wait_for_signal(point)?;
+        let (start, timeline) = (Instant::now(), self.timelines.of(point.party));
+        // Where threads of this process do the work or give the signal, spinning would take a core from them.
+        while self.backend.has_native_interop() && start.elapsed() < SPIN && !timeline.has_reached(point.value)? {
+            hint::spin_loop();
+        }
+        self.wait_since(start, point)?;
         self.health()
     }
 
@@ -123,6 +134,12 @@ impl Core {
 
     fn wait_since(&self, start: Instant, point: Point) -> Result<()> {
         let timeline = self.timelines.of(point.party);
+        // CUDA's signal does not wake a thread in vkWaitSemaphores: NVIDIA's driver notices it only every 10 ms.
+        let must_poll = self.backend.has_native_interop() && point.party.side == Side::Compute;
+        while must_poll && !timeline.has_reached(point.value)? {
+            self.check_deadline(start)?;
+            thread::sleep(POLL);
+        }
         while !timeline.wait(point.value, WAIT_SLICE.min(self.timeout))? {
             self.check_deadline(start)?;
         }
