@@ -2,9 +2,10 @@
 // variant: unformatted
 #version 450
 
-layout(local_size_x = 16, local_size_y = 8) in;
+layout(local_size_x = 8, local_size_y = 8) in;
 // Each invocation has this many loads in flight, which a pass bound by memory needs to reach full speed.
-const int ROWS = 4;
+const ivec2 TEXELS = ivec2(2, 4);
+const int COUNT = TEXELS.x * TEXELS.y;
 
 // In the order of `Steps` in src/present/pass.rs. With none set, the pass is a plain copy.
 layout(constant_id = 0) const bool SCALE = false;
@@ -48,17 +49,20 @@ vec4 convert(vec4 colour) {
     return colour;
 }
 
+ivec2 place(int index) {
+    ivec2 group = ivec2(gl_WorkGroupID.xy) * TEXELS + ivec2(index % TEXELS.x, index / TEXELS.x);
+    return group * ivec2(gl_WorkGroupSize.xy) + ivec2(gl_LocalInvocationID.xy);
+}
+
 void main() {
     ivec2 size = imageSize(target);
-    ivec2 first = ivec2(gl_GlobalInvocationID.x, gl_WorkGroupID.y * gl_WorkGroupSize.y * ROWS + gl_LocalInvocationID.y);
-    ivec2 step = ivec2(0, gl_WorkGroupSize.y);
-    vec4 colours[ROWS];
-    for (int row = 0; row < ROWS; row++) {
-        ivec2 at = min(first + row * step, size - 1);
-        colours[row] = SCALE ? resample(at, size) : texelFetch(source, at, 0);
+    vec4 colours[COUNT];
+    for (int index = 0; index < COUNT; index++) {
+        ivec2 at = min(place(index), size - 1);
+        colours[index] = SCALE ? resample(at, size) : texelFetch(source, at, 0);
     }
-    for (int row = 0; row < ROWS; row++) {
-        ivec2 at = first + row * step;
-        if (all(lessThan(at, size))) imageStore(target, at, convert(colours[row]));
+    for (int index = 0; index < COUNT; index++) {
+        ivec2 at = place(index);
+        if (all(lessThan(at, size))) imageStore(target, at, convert(colours[index]));
     }
 }
