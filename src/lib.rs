@@ -117,6 +117,7 @@ mod manual {
     }
 
     pages! {
+        embedding = "docs/embedding.md",
         presenting = "docs/presenting.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",

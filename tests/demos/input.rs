@@ -20,15 +20,15 @@ on_every_backend!(
     a_drag_turns_the_volume,
 );
 
-const SIZE: [u32; 2] = [160, 90];
+pub const SIZE: [u32; 2] = [160, 90];
 
-struct Running {
+pub struct Running {
     program: Child,
-    window: Observer,
+    pub window: Observer,
 }
 
 /// Runs `test` on an example, and then ends it with Escape. Validation must have been silent.
-fn drive(name: &str, backend: Backend, test: impl FnOnce(&Running) -> Result<()>) {
+pub fn drive(name: &str, backend: Backend, test: impl FnOnce(&Running) -> Result<()>) {
     isolated(Server::X11, || {
         let mut running = Running { program: validated(name, backend, SIZE).spawn()?, window: Observer::find(name)? };
         running.await_title(" fps");
@@ -47,7 +47,7 @@ impl Running {
     }
 
     #[track_caller]
-    fn await_picture(&self, size: [u32; 2], what: &str, mut holds: impl FnMut(&RgbaImage) -> bool) -> RgbaImage {
+    pub fn await_picture(&self, size: [u32; 2], what: &str, mut holds: impl FnMut(&RgbaImage) -> bool) -> RgbaImage {
         eventually(what, || RgbaImage::from_raw(size[0], size[1], self.window.pixels(size)?).filter(&mut holds))
     }
 

@@ -11,11 +11,11 @@ const SIZE: [u32; 2] = [160, 90];
 
 /// How far two pictures are apart, out of 255.
 #[derive(Debug)]
-struct Difference {
+pub struct Difference {
     /// Over all pixels.
-    mean: f32,
+    pub mean: f32,
     /// Between the averages of the most different square of 10 pixels a side, which catches a small, wrong area.
-    worst_square: u8,
+    pub worst_square: u8,
 }
 
 fn difference(a: &RgbImage, b: &RgbImage) -> Difference {
@@ -32,7 +32,7 @@ fn difference(a: &RgbImage, b: &RgbImage) -> Difference {
 const ROUNDING: Difference = Difference { mean: 0.5, worst_square: 4 };
 
 #[track_caller]
-fn assert_golden(drawn: &RgbImage, golden: &[u8], most: Difference) {
+pub fn assert_golden(drawn: &RgbImage, golden: &[u8], most: Difference) {
     let found = difference(drawn, &image::load_from_memory(golden).unwrap().into_rgb8());
     println!("{found:?}");
     assert!(found.mean <= most.mean && found.worst_square <= most.worst_square, "{found:?} is over {most:?}");
