@@ -69,8 +69,8 @@ impl Image {
         let image = vulkan::Image::external(device, desc, tiling)?;
         let (raw, vk::MemoryRequirements { size, memory_type_bits, .. }) = (image.raw(), image.requirements);
         let type_index = context.shared_memory_type(memory_type_bits)?;
-        // NVIDIA's driver garbles D16 unless the allocation is dedicated.
-        let dedicated = if context.backend.has_native_interop() { Dedicated::Image(raw) } else { Dedicated::No };
+        // NVIDIA's driver garbles D16 images and linear ones unless the allocation is dedicated.
+        let dedicated = if context.backend.imports_dedicated() { Dedicated::Image(raw) } else { Dedicated::No };
         let memory = Memory::exportable(device, size, type_index, dedicated)?;
         image.bind(&memory)?;
         let binding = Binding::whole(&memory);

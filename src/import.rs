@@ -59,7 +59,7 @@ impl EngineMemory {
             Err(Error::unsupported(format!("memory type {type_index} is not device-local, so it cannot be shared")))
         } else if needs.memory_type_bits >> type_index & 1 == 0 {
             Err(Error::invalid(format!("the resource cannot be bound to memory type {type_index}")))
-        } else if dedicated && !context.backend.has_native_interop() {
+        } else if dedicated && !context.backend.imports_dedicated() {
             Err(Error::unsupported(format!("the {} back end cannot import a dedicated allocation", context.backend)))
         } else {
             Ok(())
@@ -100,8 +100,11 @@ impl Queue {
         check_same(info, &desc.create_info(context.tiling(desc)))?;
         check_transfer_layout(desc)?;
         memory.check(context, context.vulkan.image_requirements(image))?;
-        if desc.format() == Format::D16Unorm && context.backend.has_native_interop() && !memory.binding.dedicated {
-            return Err(Error::unsupported("CUDA garbles a D16Unorm image unless its allocation is dedicated"));
+        // In a shared allocation CUDA sees memory compressed, and Vulkan's linear images see it raw.
+        let needs_dedicated = desc.format() == Format::D16Unorm || desc.is_linear();
+        if needs_dedicated && context.backend.has_native_interop() && !memory.binding.dedicated {
+            let what = if desc.is_linear() { "an image with linear tiling" } else { "a D16Unorm image" };
+            return Err(Error::unsupported(format!("CUDA garbles {what} unless its allocation is dedicated")));
         }
         let image = Image::share(context, desc, (image, info.usage), memory.binding, memory.owner)?;
         self.lane.hold(image.resource());

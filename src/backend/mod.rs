@@ -47,6 +47,11 @@ impl Backend {
         self == Self::Cuda
     }
 
+    /// Whether the back end can import an allocation that is dedicated to one resource.
+    pub(crate) fn imports_dedicated(self) -> bool {
+        self != Self::Cpu
+    }
+
     /// The devices that the back end sees.
     pub(crate) fn candidates(self) -> Result<Vec<Candidate>> {
         match self {
