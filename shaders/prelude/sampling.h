@@ -124,13 +124,67 @@ __attribute__((noinline)) inline Words sampleLevel(const Texture& texture, const
     return sum;
 }
 
-inline Words sample(cudaTextureObject_t object, const Site& site, float lod) {
+typedef float Floats __attribute__((vector_size(16)));
+typedef int Ints __attribute__((vector_size(16)));
+typedef unsigned short Halves __attribute__((vector_size(8)));
+
+// A texel of 16-bit or 32-bit floats. No step makes a subnormal float, which would cost a hundred cycles.
+__forceinline__ Floats loadFloats(const Texture& texture, const char* at) {
+    if (texture.channel == Channel::Word) {
+        const float* v = reinterpret_cast<const float*>(at);
+        return texture.channels == 4 ? Floats{v[0], v[1], v[2], v[3]} : Floats{v[0], texture.channels == 2 ? v[1] : 0};
+    }
+    const unsigned long long packed = texture.channels == 4   ? *reinterpret_cast<const unsigned long long*>(at)
+                                      : texture.channels == 2 ? *reinterpret_cast<const unsigned*>(at)
+                                                              : *reinterpret_cast<const unsigned short*>(at);
+    const Ints half = __builtin_convertvector(Halves(packed), Ints), magnitude = half & 0x7fff;
+    const Ints normal = (magnitude << 13) + (112 << 23) + ((magnitude >= 0x7c00) & 112 << 23);
+    const Ints small = Ints(__builtin_convertvector(magnitude, Floats) * 0x1p-24f), is_small = magnitude < 0x400;
+    return Floats((is_small & small) | (~is_small & normal) | (half & 0x8000) << 16);
+}
+
+// The common case of sampleLevel, made faster: a blend of floats that touches no edge.
+template <int Axes>
+__attribute__((noinline)) Words blendFloats(const Texture& texture, const Site& site, unsigned index) {
+    const vkcuda_pitched::Surface& level = texture.levels[index];
+    const unsigned size[3] = {level.row_bytes >> texture.texel_shift, level.height, level.slices};
+    const size_t stride[3] = {size_t(1) << texture.texel_shift, level.row_pitch, level.slice_pitch};
+    const char* first = level.base + site.slice * stride[2];
+    int weights[3] = {};
+    for (int axis = 0; axis < Axes; axis++) {
+        const double at = double(site.at[axis]) * (texture.normalised ? size[axis] * 256.0 : 256) - 127.5;
+        if (!(at >= 0 && at < (size[axis] - 1) * 256.0)) return sampleLevel(texture, site, index);
+        const long long fixed = at;
+        first += (fixed >> 8) * stride[axis], weights[axis] = fixed & 255;
+    }
+    if (!(weights[0] | weights[1] | weights[2])) return bits<Words>(loadFloats(texture, first));
+    Floats sum = {};
+#pragma GCC unroll 8
+    for (int corner = 0; corner < 1 << Axes; corner++) {
+        const char* at = first;
+        int weight = 1;
+        for (int axis = 0; axis < Axes; axis++) {
+            at += (corner >> axis & 1) * stride[axis];
+            weight *= corner >> axis & 1 ? weights[axis] : 256 - weights[axis];
+        }
+        sum += Floats(Ints(loadFloats(texture, at)) & -(weight != 0)) * (weight * (1.0f / (1 << 8 * Axes)));
+    }
+    return bits<Words>(sum);
+}
+
+__forceinline__ Words readLevel(const Texture& texture, const Site& site, unsigned index) {
+    const bool has_floats = texture.channel == Channel::Half || texture.channel == Channel::Word;
+    if (!has_floats || !texture.blends_texels || site.axes == 1) return sampleLevel(texture, site, index);
+    return site.axes == 2 ? blendFloats<2>(texture, site, index) : blendFloats<3>(texture, site, index);
+}
+
+__forceinline__ Words sample(cudaTextureObject_t object, const Site& site, float lod) {
     const Texture& texture = textureOf(object);
-    const int fixed = min(max(lod, 0.0f), float(texture.level_count - 1)) * 256 + 0.5f;
-    if (!texture.blends_levels || fixed % 256 == 0) return sampleLevel(texture, site, (fixed + 128) / 256);
+    const int fixed = lod > 0 ? min(lod, float(texture.level_count - 1)) * 256 + 0.5f : 0;
+    if (!texture.blends_levels || fixed % 256 == 0) return readLevel(texture, site, (fixed + 128) / 256);
     Words sum = {};
-    accumulate(sum, sampleLevel(texture, site, fixed / 256), 1 - fixed % 256 / 256.0f);
-    accumulate(sum, sampleLevel(texture, site, fixed / 256 + 1), fixed % 256 / 256.0f);
+    accumulate(sum, readLevel(texture, site, fixed / 256), 1 - fixed % 256 / 256.0f);
+    accumulate(sum, readLevel(texture, site, fixed / 256 + 1), fixed % 256 / 256.0f);
     return sum;
 }
 
