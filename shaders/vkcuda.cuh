@@ -270,17 +270,22 @@ VKCUDA_FN W readInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, cudaSu
     return surf3Dread<W>(surface, byteColumn<W>(at.x), detail::row(shape, at), detail::slice(shape, at), mode);
 }
 #else
+// The hardware takes a layer's low 16 bits, without a sign. No image has the layer 65535.
+template <cudaSurfaceBoundaryMode Mode> VKCUDA_FN int shortLayer(int layer) {
+    return layer < 0 && Mode == cudaBoundaryModeClamp ? 0 : within(unsigned(layer), 0u, 65535u);
+}
+
 template <cudaSurfaceBoundaryMode Mode, class W>
 VKCUDA_FN void writeWord(cudaSurfaceObject_t surface, Shape shape, int3 at, W word) {
-    const int x = byteColumn<W>(at.x);
+    const int x = byteColumn<W>(at.x), layer = shortLayer<Mode>(at.z);
     switch (shape) {
     case Shape::D1: return surf1Dwrite(word, surface, x, Mode);
     case Shape::D2: return surf2Dwrite(word, surface, x, at.y, Mode);
     case Shape::D3: return surf3Dwrite(word, surface, x, at.y, at.z, Mode);
-    case Shape::D1Array: return surf1DLayeredwrite(word, surface, x, at.z, Mode);
-    case Shape::D2Array: return surf2DLayeredwrite(word, surface, x, at.y, at.z, Mode);
-    case Shape::Cube: return surfCubemapwrite(word, surface, x, at.y, at.z, Mode);
-    default: return surfCubemapLayeredwrite(word, surface, x, at.y, at.z, Mode);
+    case Shape::D1Array: return surf1DLayeredwrite(word, surface, x, layer, Mode);
+    case Shape::D2Array: return surf2DLayeredwrite(word, surface, x, at.y, layer, Mode);
+    case Shape::Cube: return surfCubemapwrite(word, surface, x, at.y, layer, Mode);
+    default: return surfCubemapLayeredwrite(word, surface, x, at.y, layer, Mode);
     }
 }
 
@@ -294,15 +299,15 @@ VKCUDA_FN void writeInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, W 
 
 template <cudaSurfaceBoundaryMode Mode, class W>
 VKCUDA_FN W readWord(cudaSurfaceObject_t surface, Shape shape, int3 at) {
-    const int x = byteColumn<W>(at.x);
+    const int x = byteColumn<W>(at.x), layer = shortLayer<Mode>(at.z);
     switch (shape) {
     case Shape::D1: return surf1Dread<W>(surface, x, Mode);
     case Shape::D2: return surf2Dread<W>(surface, x, at.y, Mode);
     case Shape::D3: return surf3Dread<W>(surface, x, at.y, at.z, Mode);
-    case Shape::D1Array: return surf1DLayeredread<W>(surface, x, at.z, Mode);
-    case Shape::D2Array: return surf2DLayeredread<W>(surface, x, at.y, at.z, Mode);
-    case Shape::Cube: return surfCubemapread<W>(surface, x, at.y, at.z, Mode);
-    default: return surfCubemapLayeredread<W>(surface, x, at.y, at.z, Mode);
+    case Shape::D1Array: return surf1DLayeredread<W>(surface, x, layer, Mode);
+    case Shape::D2Array: return surf2DLayeredread<W>(surface, x, at.y, layer, Mode);
+    case Shape::Cube: return surfCubemapread<W>(surface, x, at.y, layer, Mode);
+    default: return surfCubemapLayeredread<W>(surface, x, at.y, layer, Mode);
     }
 }
 

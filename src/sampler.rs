@@ -52,6 +52,8 @@ pub struct Sampler {
     pub(crate) normalized_coordinates: bool,
     pub(crate) decode_srgb: bool,
     pub(crate) anisotropy: u32,
+    /// The most detailed level of a mipmapped CUDA array that a read may reach.
+    pub(crate) first_level: u32,
 }
 
 impl Sampler {
@@ -64,6 +66,7 @@ impl Sampler {
         normalized_coordinates: true,
         decode_srgb: true,
         anisotropy: 1,
+        first_level: 0,
     };
 
     /// Blends between texels and between levels.
@@ -99,7 +102,7 @@ impl Sampler {
         Self { normalized_coordinates, ..self }
     }
 
-    /// Chooses whether an sRGB format is decoded to linear light or read as stored.
+    /// Chooses whether an sRGB format is decoded to linear light or read as stored. `Rg8Srgb` cannot be decoded.
     #[must_use]
     pub const fn with_srgb_decoding(self, decode_srgb: bool) -> Self {
         Self { decode_srgb, ..self }
@@ -131,6 +134,9 @@ impl Sampler {
         if blends && (format.is_integer() || format.is_packed()) {
             Err(Error::unsupported(format!("{format} is read as integers, which cannot be filtered"))
                 .with_remedy("use Sampler::POINT"))
+        } else if self.decodes_srgb(format) && format.channels() == 2 {
+            Err(Error::unsupported(format!("a texture unit decodes only the first channel of {format}"))
+                .with_remedy("read it as stored or as Rg8Unorm, and call vkcuda::srgbToLinear"))
         } else if repeats && !self.normalized_coordinates {
             Err(Error::invalid("the wrap and mirror address modes need normalised coordinates"))
         } else if mipmapped && !self.normalized_coordinates {

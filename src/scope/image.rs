@@ -4,7 +4,7 @@ use std::{ffi::c_void, marker::PhantomData};
 
 use super::{DevicePointer, PitchedLayout, Region, Scope, Surface, Texture};
 use crate::{
-    Error, Image, ImageDesc, Result, Sampler,
+    Error, Filter, Image, ImageDesc, Result, Sampler,
     backend::{Level, Place, TextureSource},
     resource::ViewKey,
 };
@@ -62,9 +62,26 @@ impl<'a> CudaImage<'a> {
     }
 
     /// One mip level, to read: an array texture, or a pitch2D one where the image has linear tiling.
+    ///
+    /// An image that has both layers and levels needs normalised coordinates here too.
     pub fn level_texture(self, level: u32, sampler: &Sampler) -> Result<Texture<'a>> {
         let (found, desc) = (self.level(level)?, self.desc());
+        let is_in_layered_chain = desc.shape().has_layers() && desc.levels() > 1;
+        if is_in_layered_chain && !sampler.normalized_coordinates {
+            return Err(Error::unsupported("an image with both layers and mip levels needs normalised coordinates")
+                .with_remedy("divide by the level's size, or read its surface"));
+        }
         let source = match found.place {
+            // NVIDIA's texture over such a level's own array looks for later layers in the wrong place.
+            Place::Array(_) if is_in_layered_chain => {
+                let (raw, levels) = (self.image.keeper.mapping.raw, &self.image.levels[..=level as usize]);
+                let pinned = Sampler { first_level: level, mip_filter: Filter::Point, ..*sampler };
+                return self.texture_of(
+                    Some(level),
+                    TextureSource::Mipmapped { shape: desc.shape(), raw, levels },
+                    &pinned,
+                );
+            }
             Place::Pitched { address, row_pitch, .. } if desc.is_linear() => {
                 let keeper = &self.image.keeper;
                 let offset = keeper.offset() + (address - keeper.mapping.raw);
@@ -95,6 +112,8 @@ impl<'a> CudaImage<'a> {
     }
 
     /// A mip level's `cudaArray_t`, for work that is enqueued on this scope's stream before the scope ends.
+    ///
+    /// Where the image has both layers and levels, a texture over it reads only the first layer right.
     pub fn raw_array(self, level: u32) -> Result<*mut c_void> {
         match self.level(level)?.place {
             Place::Array(raw) => Ok(raw as _),

@@ -5,7 +5,8 @@ mod suite;
 use std::{
     fmt::Write as _,
     hash::{BuildHasher, RandomState},
-    sync::{Arc, Mutex},
+    ops::ControlFlow,
+    sync::{Arc, Mutex, atomic::Ordering},
     time::Instant,
 };
 
@@ -19,7 +20,10 @@ use self::suite::{
     report::{Failure, Tally},
     rig::{Outcome, Rig},
 };
-use crate::console::{note, print};
+use crate::{
+    console::{note, print},
+    interrupt,
+};
 
 /// How many failures and validation messages are shown. All are counted.
 const SHOWN: usize = 5;
@@ -97,8 +101,12 @@ fn check_one(gpu: &Gpu, seed: u64, number: u64) -> Result<()> {
 fn check_many(gpu: &Gpu, seed: u64, options: &Options) -> Result<()> {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} cases, {eta} left")?;
     let (bar, start) = (ProgressBar::new(options.cases).with_style(style), Instant::now());
+    let stop = interrupt::catch()?;
     bar.tick();
-    let report = suite::run(gpu, seed, options.cases, || bar.inc(1));
+    let report = suite::run(gpu, seed, options.cases, |report| {
+        bar.set_position(report.total().exact + report.total().failed);
+        if stop.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
     bar.finish_and_clear();
     let report = report?;
 
@@ -112,6 +120,6 @@ fn check_many(gpu: &Gpu, seed: u64, options: &Options) -> Result<()> {
     }
     ensure!(failed == 0, "{failed} of {} cases failed", exact + failed);
     gpu.health()?;
-    ensure!(exact == options.cases, "only {exact} of {} cases ran: the device refuses nearly all", options.cases);
+    ensure!(exact == options.cases, "only {exact} of {} cases ran", options.cases);
     Ok(())
 }

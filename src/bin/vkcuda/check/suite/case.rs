@@ -98,7 +98,7 @@ fn image(random: &mut Random, shape: Shape, is_linear: bool) -> ImageDesc {
             let side = random.length((most / bytes / faces).isqrt());
             [side, side, faces]
         }
-        _ => sides(random, bytes, [1024, 1024, 300]),
+        _ => sides(random, bytes, [1024, 1024, if format.is_compressed() { 70 } else { 300 }]),
     };
     let desc = ImageDesc::new(shape, format, extent);
     let levels = match random.below(4) {

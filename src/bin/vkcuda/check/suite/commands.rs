@@ -63,13 +63,15 @@ impl Commands<'_> {
     /// Converts every level of `from` into `to`, which differs only in its format. The queue is a graphics one.
     pub fn convert(self, from: &Image, to: &Image) {
         let (source, target) = (Layout::TRANSFER_SRC_OPTIMAL, Layout::TRANSFER_DST_OPTIMAL);
-        let blit = |level| {
+        // NVIDIA's blit rounds some layers' numbers down when a region has many, so each gets one of its own.
+        let blit = |level, base_array_layer| {
             let vk::Extent3D { width, height, depth } = extent(from, level);
             let corners = [Default::default(), vk::Offset3D { x: width as i32, y: height as i32, z: depth as i32 }];
-            let blit = vk::ImageBlit::default().src_subresource(layers(from, level)).src_offsets(corners);
-            blit.dst_subresource(layers(to, level)).dst_offsets(corners)
+            let layer = vk::ImageSubresourceLayers { base_array_layer, layer_count: 1, ..layers(from, level) };
+            vk::ImageBlit { src_subresource: layer, src_offsets: corners, dst_subresource: layer, dst_offsets: corners }
         };
-        let blits: Vec<_> = (0..from.desc().levels()).map(blit).collect();
+        let each_layer = |level| (0..from.desc().layers()).map(move |layer| blit(level, layer));
+        let blits: Vec<_> = (0..from.desc().levels()).flat_map(each_layer).collect();
         self.in_layout(from, source, || {
             // SAFETY: the type's rule, and every driver with BC formats can blit from them to floats.
             self.in_layout(to, target, || unsafe {

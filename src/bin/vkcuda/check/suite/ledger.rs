@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use vkcuda::{Buffer, Format, Result};
+use vkcuda::{Buffer, Error, ErrorKind, Format, Result};
 
-use super::random::{ALIGNMENT, NOISE};
+use super::{
+    random::{ALIGNMENT, NOISE},
+    rig::Outcome,
+};
 
 /// Blocks of one format, tightly packed.
 #[derive(Clone, Copy)]
@@ -68,11 +71,13 @@ pub struct Ledger<'a> {
     used: usize,
     entries: Vec<Entry>,
     faults: Vec<String>,
+    /// Why the back end would not take a step, such as a way of sampling that it lacks.
+    refusal: Option<Error>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(results: &'a Buffer<u8>) -> Self {
-        Self { results, used: 0, entries: Vec::new(), faults: Vec::new() }
+        Self { results, used: 0, entries: Vec::new(), faults: Vec::new(), refusal: None }
     }
 
     /// Sets aside a part of the results.
@@ -94,6 +99,7 @@ impl<'a> Ledger<'a> {
         let range = self.reserve(blocks);
         match read(range.clone()) {
             Ok(()) => self.entries.push(Entry { step, at: range.start, blocks, expected }),
+            Err(error) if error.kind() == ErrorKind::Unsupported => self.refusal = Some(error),
             Err(error) => self.faults.push(format!("{step}: {}", error.message())),
         }
     }
@@ -104,8 +110,8 @@ impl<'a> Ledger<'a> {
         self.faults.extend(difference.map(|difference| format!("{step}: {difference}")));
     }
 
-    /// Waits for the results, and gives a line for each step that went wrong.
-    pub fn settle(mut self) -> Result<Vec<String>> {
+    /// Waits for the results, and compares them.
+    pub fn settle(mut self) -> Result<Outcome> {
         let results = self.results.read(..self.used)?;
         for Entry { step, at, blocks, expected } in self.entries {
             let expected = match expected {
@@ -117,6 +123,7 @@ impl<'a> Ledger<'a> {
             let difference = blocks.difference(&results[at..][..blocks.bytes()], expected);
             self.faults.extend(difference.map(|difference| format!("{step}: {difference}")));
         }
-        Ok(self.faults)
+        let otherwise = self.refusal.map_or(Outcome::Exact, Outcome::Refused);
+        Ok(if self.faults.is_empty() { otherwise } else { Outcome::Failed(self.faults) })
     }
 }

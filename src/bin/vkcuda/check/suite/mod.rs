@@ -13,7 +13,7 @@ pub mod random;
 pub mod report;
 pub mod rig;
 
-use std::{sync::Mutex, thread};
+use std::{ops::ControlFlow, sync::Mutex, thread};
 
 use vkcuda::{Gpu, Result};
 
@@ -34,18 +34,18 @@ const REFUSALS_PER_CASE: u64 = 50;
 struct Progress {
     report: Report,
     drawn: u64,
-    refused: u64,
+    is_stopped: bool,
 }
 
-/// Runs the cases of `seed` in order until `count` of them were not refused, and calls `ran` after each of those.
-/// It stops early if the device is lost.
-pub fn run(gpu: &Gpu, seed: u64, count: u64, ran: impl Fn() + Sync) -> Result<Report> {
+/// Runs the cases of `seed` in order until `count` of them were not refused, and shows `watch` the report after each.
+/// It stops early if `watch` breaks, or the device is lost.
+pub fn run(gpu: &Gpu, seed: u64, count: u64, watch: impl Fn(&Report) -> ControlFlow<()> + Sync) -> Result<Report> {
     let (kernels, progress) = (Kernels::compile(gpu)?, Mutex::<Progress>::default());
     let lock = || progress.lock().expect("no thread panics with the lock");
     let draw = || {
         let mut progress = lock();
-        let Progress { drawn, refused, .. } = *progress;
-        let goes_on = drawn - refused < count && refused / REFUSALS_PER_CASE < count && gpu.health().is_ok();
+        let (drawn, refused) = (progress.drawn, progress.report.total().refused);
+        let goes_on = !progress.is_stopped && drawn - refused < count && refused / REFUSALS_PER_CASE < count;
         progress.drawn += u64::from(goes_on);
         goes_on.then_some(drawn)
     };
@@ -54,12 +54,10 @@ pub fn run(gpu: &Gpu, seed: u64, count: u64, ran: impl Fn() + Sync) -> Result<Re
         while let Some(number) = draw() {
             let case = Case::new(seed, number);
             let outcome = rig.run(&case);
+            let is_lost = matches!(outcome, Outcome::Failed(_)) && gpu.health().is_err();
             let mut progress = lock();
-            match outcome {
-                Outcome::Refused(_) => progress.refused += 1,
-                _ => ran(),
-            }
             progress.report.add(number, case, outcome);
+            progress.is_stopped |= watch(&progress.report).is_break() || is_lost;
         }
         Ok(())
     };

@@ -60,17 +60,23 @@ enum Section {
     Sampled,
     /// Also floats outside 0 to 1, which Vulkan does not let a depth image hold.
     Depth,
+    /// All of those. It changes so slowly that whole tiles of an image can be compressed.
+    Smooth,
 }
 
 /// Every pattern is a slice of this, so that making and comparing one costs no more than a copy.
 pub static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let mut random = Random::new(0, 0);
-    let any: Vec<u8> = (0..PERIOD / 8).flat_map(|_| random.word().to_le_bytes()).collect();
+    // A quarter of it only counts. GPUs compress such bytes, and noise hides a side that reads them raw.
+    let word = |at: u64| if at / 128 % 4 == 0 { at << 32 | at } else { random.word() };
+    let any: Vec<u8> = (0..PERIOD as u64 / 8).map(word).flat_map(u64::to_le_bytes).collect();
     let is_extreme = |byte: u8| matches!(byte & 0x7c, 0 | 0x7c);
     let sampled: Vec<u8> = any.iter().map(|&byte| if is_extreme(byte) { byte ^ 0x20 } else { byte }).collect();
     let mut depth = any.clone();
     depth.iter_mut().skip(3).step_by(4).for_each(|exponent| *exponent = 0x3b + *exponent % 4);
-    let sections = [any, sampled, depth].map(|period| period.repeat(SECTION.div_ceil(PERIOD)));
+    let digits = |count: usize| [0, 5, 10, 15].map(|shift| 0x20 + (count >> shift) as u8 % 32);
+    let smooth = (0..PERIOD / 4).flat_map(digits).collect();
+    let sections = [any, sampled, depth, smooth].map(|period| period.repeat(SECTION.div_ceil(PERIOD)));
     sections.each_ref().map(|section| &section[..SECTION]).concat()
 });
 
@@ -78,6 +84,7 @@ impl Random {
     /// Where in [`NOISE`] a new pattern for `format` starts. One that `is_sampled` survives a texture read.
     pub fn pattern(&mut self, format: Format, is_sampled: bool) -> usize {
         let section = match format {
+            _ if self.one_in(3) => Section::Smooth,
             Format::D32Float => Section::Depth,
             _ if is_sampled && !format.is_compressed() && !format.is_integer() => Section::Sampled,
             _ => Section::Any,

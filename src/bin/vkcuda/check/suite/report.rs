@@ -56,21 +56,23 @@ pub struct Failure {
 #[derive(Debug, Default)]
 pub struct Report {
     cells: HashMap<(Kind, Format), Tally>,
-    /// In the order of their numbers.
+    total: Tally,
+    /// In the order in which they ended.
     pub failures: Vec<Failure>,
 }
 
 impl Report {
     pub fn add(&mut self, number: u64, case: Case, outcome: Outcome) {
         let cell = self.cells.entry((Kind::of(&case.subject), case.subject.format())).or_default();
-        match outcome {
-            Outcome::Exact => cell.exact += 1,
-            Outcome::Refused(_) => cell.refused += 1,
-            Outcome::Failed(faults) => {
-                cell.failed += 1;
-                let place = self.failures.partition_point(|failure| failure.number < number);
-                self.failures.insert(place, Failure { number, case, faults });
+        for tally in [cell, &mut self.total] {
+            match outcome {
+                Outcome::Exact => tally.exact += 1,
+                Outcome::Refused(_) => tally.refused += 1,
+                Outcome::Failed(_) => tally.failed += 1,
             }
+        }
+        if let Outcome::Failed(faults) = outcome {
+            self.failures.push(Failure { number, case, faults });
         }
     }
 
@@ -85,7 +87,7 @@ impl Report {
     }
 
     pub fn total(&self) -> Tally {
-        self.tally(|_, _| true)
+        self.total
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
 #[derive(Debug)]
 pub enum Outcome {
     Exact,
-    /// The resource could not be created, for this reason.
+    /// The resource or one of its textures could not be created, for this reason.
     Refused(Error),
     /// A line for each step that went wrong.
     Failed(Vec<String>),
@@ -62,7 +62,7 @@ impl<'a> Rig<'a> {
     }
 
     fn attempt(&mut self, case: &Case) -> Result<Outcome> {
-        let faults = match case.subject {
+        match case.subject {
             Subject::Image(desc) => {
                 // An image that `supports` lets through and creation does not is a failure.
                 if let Err(reason) = self.gpu.supports(&desc) {
@@ -71,7 +71,7 @@ impl<'a> Rig<'a> {
                 let image = self.gpu.image(&desc)?;
                 let (mut trial, stream) = self.trial(case, image::room(&desc))?;
                 image::exchange(&mut trial, stream, &image)?;
-                trial.ledger.settle()?
+                trial.ledger.settle()
             }
             Subject::Buffer(desc) => {
                 let (buffer, layout) = match buffer::create(self.gpu, &desc, &mut case.random.clone()) {
@@ -80,10 +80,9 @@ impl<'a> Rig<'a> {
                 };
                 let (mut trial, stream) = self.trial(case, buffer::room(&buffer))?;
                 buffer::exchange(&mut trial, stream, (&buffer, &desc, layout))?;
-                trial.ledger.settle()?
+                trial.ledger.settle()
             }
-        };
-        Ok(if faults.is_empty() { Outcome::Exact } else { Outcome::Failed(faults) })
+        }
     }
 
     fn trial(&mut self, case: &Case, room: usize) -> Result<(Trial<'_>, &mut Stream)> {
