@@ -3,7 +3,7 @@
 
 use std::{ffi::c_void, os::fd::OwnedFd, sync::Arc, time::Instant};
 
-use crate::{Format, Grid, ImageDesc, Result, Sampler, Shape, Source, vulkan::Semaphore};
+use crate::{Format, Grid, ImageDesc, Result, Sampler, Source, vulkan::Semaphore};
 
 /// A driver object, as the integer that kernels and later calls know it by. Dropping it frees the object.
 pub(crate) struct Handle {
@@ -47,9 +47,9 @@ pub(crate) struct Level {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TextureSource<'a> {
     /// One level of an image.
-    Level { shape: Shape, level: Level },
+    Level { level: Level },
     /// The levels that the user asked for. `raw` is the `cudaMipmappedArray_t`, or 0 where levels are pitched.
-    Mipmapped { shape: Shape, raw: u64, levels: &'a [Level] },
+    Mipmapped { raw: u64, levels: &'a [Level] },
     /// Texels in a row, read by index.
     Linear { address: u64, texels: u64 },
     /// Rows of texels.

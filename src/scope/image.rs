@@ -58,7 +58,7 @@ impl<'a> CudaImage<'a> {
             return self.level_texture(0, sampler);
         }
         let raw = if matches!(levels[0].place, Place::Array(_)) { keeper.mapping.raw } else { 0 };
-        self.texture_of(None, TextureSource::Mipmapped { shape: self.desc().shape(), raw, levels }, sampler)
+        self.texture_of(None, TextureSource::Mipmapped { raw, levels }, sampler)
     }
 
     /// One mip level, to read: an array texture, or a pitch2D one where the image has linear tiling.
@@ -90,7 +90,7 @@ impl<'a> CudaImage<'a> {
                 layout.check_for_texture(self.scope.context.compute.limits())?;
                 TextureSource::Pitch2d { address, size: desc.size(), row_pitch }
             }
-            _ => TextureSource::Level { shape: desc.shape(), level: found },
+            _ => TextureSource::Level { level: found },
         };
         self.texture_of(Some(level), source, sampler)
     }

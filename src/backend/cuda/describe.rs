@@ -87,9 +87,7 @@ pub(crate) fn resource(source: TextureSource<'_>, format: Format) -> Result<Desc
         TextureSource::Level { level: Level { place: Place::Pitched { address, row_pitch, .. }, extent }, .. } => {
             resource(TextureSource::Pitch2d { address, size: [extent[0], extent[1]], row_pitch }, format)?
         }
-        TextureSource::Mipmapped { shape, raw: 0, levels: &[level] } => {
-            resource(TextureSource::Level { shape, level }, format)?
-        }
+        TextureSource::Mipmapped { raw: 0, levels: &[level] } => resource(TextureSource::Level { level }, format)?,
         TextureSource::Mipmapped { raw: 0, .. } => {
             return Err(Error::unsupported("a mipmapped texture needs an image with optimal tiling"));
         }

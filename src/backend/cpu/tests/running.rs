@@ -1,5 +1,5 @@
 use super::*;
-use crate::{AddressMode, ErrorKind, Shape, backend::BoxCopy};
+use crate::{AddressMode, ErrorKind, backend::BoxCopy};
 
 /// The values of C++ expressions, which may use the surface or texture `t`.
 fn evaluate(rig: &mut Rig, object: &Handle, expressions: &[&str]) -> Vec<f32> {
@@ -107,7 +107,7 @@ fn textures_filter_and_address_as_cuda_documents() {
     let format = Format::R32Float;
     let memory = [rig.memory(&[0.0f32, 256.0, 512.0, 1024.0]), rig.memory(&[48.0f32])];
     let levels = [memory[0].level(format, [2, 2, 1]), memory[1].level(format, [1, 1, 1])];
-    let source = TextureSource::Mipmapped { shape: Shape::D2, raw: 0, levels: &levels };
+    let source = TextureSource::Mipmapped { raw: 0, levels: &levels };
     let modes = [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror, AddressMode::Border];
     for (mode, outside) in modes.into_iter().zip([[128.0, 256.0], [0.0, 256.0], [0.0, 0.0], [4.0, 8.0]]) {
         let sampler = Sampler::LINEAR.with_address(mode).with_border([8.0; 4]);
@@ -129,7 +129,7 @@ fn textures_filter_and_address_as_cuda_documents() {
 fn a_direction_picks_its_cube_face_and_texel() {
     let mut rig = Rig::new();
     let memory = rig.memory(&(0..48u8).collect::<Vec<_>>());
-    let source = TextureSource::Level { shape: Shape::CubeArray, level: memory.level(Format::R8Uint, [2, 2, 12]) };
+    let source = TextureSource::Level { level: memory.level(Format::R8Uint, [2, 2, 12]) };
     let texture = rig.device.texture(source, Format::R8Uint, &Sampler::POINT).unwrap();
     let cases = [
         ("texCubemap<unsigned char>(t, 2, 1, -1)", 1.0),

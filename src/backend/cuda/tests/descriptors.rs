@@ -65,7 +65,7 @@ fn channels_are_those_of_the_stored_texel() {
 #[test]
 fn a_texture_cannot_reach_the_levels_that_only_pad_the_chain() {
     let levels = [Level { place: Place::Array(1), extent: [8, 8, 6] }; 2];
-    let source = TextureSource::Mipmapped { shape: Shape::Cube, raw: 1, levels: &levels };
+    let source = TextureSource::Mipmapped { raw: 1, levels: &levels };
     let texture = describe::texture(source, Format::R8Unorm, &Sampler::LINEAR);
     assert_eq!(texture.get::<f32>(offset_of!(cudaTextureDesc, base.maxMipmapLevelClamp)), 1.0);
 }

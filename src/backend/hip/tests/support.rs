@@ -39,7 +39,7 @@ fn images_that_cannot_be_linear_are_refused_by_name() {
 fn sampling_that_rocm_would_get_wrong_is_refused_by_name() {
     let check = |address, row_pitch, format, sampler: Sampler| {
         let level = Level { place: Place::Pitched { address, row_pitch, slice_pitch: 0 }, extent: [30, 7, 1] };
-        check_texture(TextureSource::Level { shape: Shape::D2, level }, format, &sampler, &desktop())
+        check_texture(TextureSource::Level { level }, format, &sampler, &desktop())
     };
     let (colour, border) = (Format::Rgba8Srgb, Sampler::LINEAR.with_address(AddressMode::Border));
     let mixed = border.with_address_per_axis([AddressMode::Wrap, AddressMode::Clamp, AddressMode::Clamp]);
