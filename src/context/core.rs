@@ -31,6 +31,8 @@ const WAIT_SLICE: Duration = Duration::from_millis(50);
 const SPIN: Duration = Duration::from_millis(1);
 /// How often a wait for CUDA polls after that.
 const POLL: Duration = Duration::from_micros(50);
+/// With more retired objects than this, a thread that allocates frees them first, although that may make it wait.
+const MAX_RETIRED: usize = 32;
 
 /// Fields drop in order: what was retired first, and the devices last.
 pub(crate) struct Core {
@@ -161,8 +163,7 @@ impl Core {
 
     /// Drops `object` once the work that any stream has enqueued so far has finished.
     pub fn retire_after_streams(&self, object: impl Send + 'static) {
-        let streams = self.timelines.iter().filter(|timeline| timeline.party.side == Side::Compute);
-        let until = streams.map(|timeline| timeline.promised()).collect();
+        let until = self.timelines.streams().map(|timeline| timeline.promised()).collect();
         self.graveyard.add(Retired::Object { until, _object: Box::new(object) });
     }
 
@@ -182,10 +183,12 @@ impl Core {
 
     /// Runs `allocate`, and once more if memory ran out while retired objects still held some.
     pub fn allocating<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
-        let had_retired = !self.graveyard.is_empty();
-        self.try_collect();
+        let retired = self.graveyard.len();
+        if retired > MAX_RETIRED || self.avoids_background_calls() {
+            self.try_collect();
+        }
         match self.note_loss(allocate()) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory && had_retired && self.drain().is_ok() => {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && retired > 0 && self.drain().is_ok() => {
                 self.collect();
                 self.note_loss(allocate())
             }

@@ -35,8 +35,8 @@ impl Graveyard {
         lock(&self.retired).push(retired);
     }
 
-    pub fn is_empty(&self) -> bool {
-        lock(&self.retired).is_empty()
+    pub fn len(&self) -> usize {
+        lock(&self.retired).len()
     }
 
     /// Frees what is no longer used.

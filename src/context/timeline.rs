@@ -174,6 +174,10 @@ impl Timelines {
         lock(&self.all)[party.index as usize].clone()
     }
 
+    pub fn streams(&self) -> impl Iterator<Item = Arc<Timeline>> {
+        self.iter().filter(|timeline| timeline.party.side == Side::Compute)
+    }
+
     /// Every timeline, without holding the lock or allocating.
     pub fn iter(&self) -> impl Iterator<Item = Arc<Timeline>> {
         (0..).map_while(|index| lock(&self.all).get(index).cloned())

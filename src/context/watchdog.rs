@@ -10,9 +10,27 @@ use std::{
 };
 
 use super::Core;
-use crate::{Error, ErrorKind, Result, ownership::Side};
+use crate::{Error, ErrorKind, Result, ownership::Point};
 
 const TICK: Duration = Duration::from_millis(50);
+/// In ticks.
+const COLLECTOR_PATIENCE: u32 = 40;
+
+/// The signals that streams had enqueued at the last tick.
+struct Signals(Vec<Point>);
+
+impl Signals {
+    /// With room enough that a tick does not allocate.
+    fn new() -> Self {
+        Self(Vec::with_capacity(64))
+    }
+
+    fn any_overdue(&mut self, core: &Core) -> bool {
+        let is_overdue = self.0.drain(..).any(|point| !core.is_reached(point).unwrap_or(false));
+        self.0.extend(core.timelines.streams().map(|timeline| timeline.submitted()));
+        is_overdue
+    }
+}
 
 /// A thread that does a chore on every tick, until it is dropped.
 pub(crate) struct Ticker {
@@ -36,10 +54,18 @@ impl Ticker {
         Ok(Self { stopped, thread: Some(thread.map_err(|error| Error::io("start a thread", error))?) })
     }
 
-    /// Apart from the watchdog, because CUDA's frees wait for running kernels.
+    /// CUDA's frees wait for running kernels, and hold up other threads' launches meanwhile. So this is apart from
+    /// the watchdog, and stands back for a while during a long kernel.
     pub fn collector(core: Arc<Core>) -> Result<Self> {
+        let (mut signals, mut ticks_waited) = (Signals::new(), 0);
         Self::start("vkcuda-collect", move || {
-            if !core.avoids_background_calls() {
+            if core.avoids_background_calls() {
+                return;
+            }
+            if signals.any_overdue(&core) && ticks_waited < COLLECTOR_PATIENCE {
+                ticks_waited += 1;
+            } else {
+                ticks_waited = 0;
                 core.collect();
             }
         })
@@ -48,16 +74,14 @@ impl Ticker {
     /// After a fault CUDA never gives its signals, so this gives them. It works while the program is blocked in a
     /// wait of its own, and it asks CUDA, so a slow kernel is never taken for a dead one.
     pub fn watchdog(core: Arc<Core>) -> Result<Self> {
-        let mut awaited = Vec::with_capacity(64);
+        let mut signals = Signals::new();
         Self::start("vkcuda-watchdog", move || {
-            // Only an overdue signal is worth a call into CUDA, which the program may be capturing a graph from.
-            let may_ask = !core.avoids_background_calls();
-            let is_overdue = awaited.drain(..).any(|point| !(may_ask && core.is_reached(point).unwrap_or(false)));
-            let is_lost = is_overdue && core.health().is_err_and(|error| error.kind() == ErrorKind::ComputeLost);
-            for timeline in core.timelines.iter().filter(|timeline| timeline.party.side == Side::Compute) {
-                awaited.push(timeline.submitted());
-                if is_lost && let Err(error) = timeline.signal_from_host(timeline.submitted().value) {
-                    tracing::warn!("cannot release Vulkan from a lost stream: {error}");
+            let is_overdue = core.avoids_background_calls() || signals.any_overdue(&core);
+            if is_overdue && core.health().is_err_and(|error| error.kind() == ErrorKind::ComputeLost) {
+                for timeline in core.timelines.streams() {
+                    if let Err(error) = timeline.signal_from_host(timeline.submitted().value) {
+                        tracing::warn!("cannot release Vulkan from a lost stream: {error}");
+                    }
                 }
             }
         })
