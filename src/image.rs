@@ -145,8 +145,8 @@ impl Image {
 
     /// The `VkImage`, to use while a [`Queue`](crate::Queue) holds the image.
     ///
-    /// A layered image with a partial mip chain has a full one here. Name [`ImageDesc::subresource_range`] in views
-    /// and barriers.
+    /// A layered image with a partial mip chain has a full one here, and a 2D array with mips has at least two
+    /// layers. Name [`ImageDesc::subresource_range`] in views and barriers.
     pub fn raw(&self) -> vk::Image {
         self.raw
     }

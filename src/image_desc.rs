@@ -226,6 +226,12 @@ impl ImageDesc {
         if self.shape.has_layers() && self.levels > 1 { self.max_levels() } else { self.levels }
     }
 
+    /// The layers to allocate. CUDA pads each layer of a mip chain, and refuses the allocation where Vulkan has not
+    /// padded a lone one.
+    pub(crate) fn allocated_layers(&self) -> u32 {
+        if self.shape == Shape::D2Array && self.levels > 1 { self.layers().max(2) } else { self.layers() }
+    }
+
     pub(crate) fn check_level(&self, level: u32) -> Result<()> {
         if level < self.levels {
             return Ok(());

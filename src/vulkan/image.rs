@@ -68,7 +68,7 @@ impl ImageDesc {
             .format(self.format().to_vk())
             .extent(self.vulkan_extent(0))
             .mip_levels(self.allocated_levels())
-            .array_layers(self.layers())
+            .array_layers(self.allocated_layers())
             .samples(vk::SampleCountFlags::TYPE_1)
             .tiling(tiling)
             .usage(self.usage() | Usage::TRANSFER_SRC | Usage::TRANSFER_DST)

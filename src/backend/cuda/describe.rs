@@ -133,6 +133,7 @@ pub(crate) fn texture(source: TextureSource<'_>, format: Format, sampler: &Sampl
         // CUDA takes 0 for 1, and HIP takes nothing else.
         base.maxAnisotropy: if sampler.anisotropy > 1 { sampler.anisotropy } else { 0 },
         base.mipmapFilterMode: mip_filter,
+        base.minMipmapLevelClamp: sampler.first_level as f32,
         base.maxMipmapLevelClamp: last_level as f32,
         // Otherwise a level of detail near a whole number reads only one level.
         disableTrilinearOptimization: 1 as c_int,

@@ -151,6 +151,10 @@ impl Device for CudaDevice {
     }
 
     fn check_image(&self, desc: &ImageDesc) -> Result<()> {
+        if desc.shape() == Shape::D3 && desc.format().is_depth() {
+            return Err(Error::unsupported(format!("CUDA garbles a 3D image of the depth format {}", desc.format()))
+                .with_remedy("use a 2D array, or R16Unorm or R32Float"));
+        }
         let get = |attribute| self.context.attribute(attribute);
         let most = match desc.shape() {
             Shape::D1 if desc.levels() > 1 => [get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH)?, 1, 1],

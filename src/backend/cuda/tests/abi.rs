@@ -34,8 +34,8 @@ fn facts(major: u32) -> Facts {
         }
         cudaTextureDesc {
             base.addressMode, base.filterMode, base.readMode, base.sRGB, base.borderColor, base.normalizedCoords,
-            base.maxAnisotropy, base.mipmapFilterMode, base.maxMipmapLevelClamp, disableTrilinearOptimization,
-            seamlessCubemap
+            base.maxAnisotropy, base.mipmapFilterMode, base.minMipmapLevelClamp, base.maxMipmapLevelClamp,
+            disableTrilinearOptimization, seamlessCubemap
         }
         CUmemAllocationProp { type_, requestedHandleTypes, location.type_, location.id }
         CUmemAccessDesc { location.type_, location.id, flags }
