@@ -76,11 +76,7 @@ impl<'a> CudaImage<'a> {
             Place::Array(_) if is_in_layered_chain => {
                 let (raw, levels) = (self.image.keeper.mapping.raw, &self.image.levels[..=level as usize]);
                 let pinned = Sampler { first_level: level, mip_filter: Filter::Point, ..*sampler };
-                return self.texture_of(
-                    Some(level),
-                    TextureSource::Mipmapped { shape: desc.shape(), raw, levels },
-                    &pinned,
-                );
+                return self.texture_of(Some(level), TextureSource::Mipmapped { raw, levels }, &pinned);
             }
             Place::Pitched { address, row_pitch, .. } if desc.is_linear() => {
                 let keeper = &self.image.keeper;
