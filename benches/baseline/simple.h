@@ -7,10 +7,13 @@ struct Simple : Design {
     Semaphore filled, shown;
     SharedImage image;
     VkCommandBuffer pass;
+    VkFence finished;
 
     Simple(const Device& device, Shape shape)
         : Design(device, device.graphics, shape), filled(device, VK_SEMAPHORE_TYPE_BINARY),
           shown(device, VK_SEMAPHORE_TYPE_BINARY), image(commands, shape) {
+        VkFenceCreateInfo info{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+        CHECK(vkCreateFence(device.handle, &info, nullptr, &finished));
         pass = commands.record([&](VkCommandBuffer buffer) {
             image.acquire(buffer);
             after_writes(buffer, COPY);
@@ -21,6 +24,8 @@ struct Simple : Design {
         });
     }
 
+    ~Simple() { vkDestroyFence(commands.device.handle, finished, nullptr); }
+
     void enqueue(uint32_t frames) override {
         while (frames--) {
             if (frame++) shown.wait_on(stream);
@@ -30,5 +35,13 @@ struct Simple : Design {
         }
     }
 
-    void finish() override { commands.finish(); }
+    // It polls, as the other designs do.
+    void finish() override {
+        CHECK(vkQueueSubmit(commands.queue.handle, 0, nullptr, finished));
+        VkResult status;
+        do status = vkGetFenceStatus(commands.device.handle, finished);
+        while (status == VK_NOT_READY);
+        CHECK(status);
+        CHECK(vkResetFences(commands.device.handle, 1, &finished));
+    }
 };

@@ -92,7 +92,8 @@ impl Library {
         let consumer = if kind == Kind::Vkcuda {
             Consumer::Presenter(Presenter::offscreen(gpu, case.size)?)
         } else {
-            let target = Box::new(gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, width, height))?);
+            let desc = ImageDesc::new_2d(Format::Rgba8Unorm, width, height).with_usage(vk::ImageUsageFlags::STORAGE);
+            let target = Box::new(gpu.image(&desc)?);
             let pass = (kind == Kind::VkcudaBatch).then(|| Pass::new(gpu, ring.items(), &target)).transpose()?;
             let mut queue =
                 Box::new(gpu.queue(if pass.is_some() { QueueKind::Compute } else { QueueKind::Transfer })?);
