@@ -31,9 +31,7 @@ fn conversions(backend: Backend) -> Result<()> {
     let encoded = through(&gpu, defaults.with_linear_light(true), (Format::Rgba32Float, [2, 1], light), [2, 1])?;
     assert_eq!(encoded, [3, 118, 203, 51, 0, 255, 255, 255]);
     let value = 0.4_f32.to_le_bytes();
-    // Lavapipe has no linear depth images.
-    let depth = (backend == Backend::Cuda).then_some(Format::D32Float);
-    for format in [Format::R32Float].into_iter().chain(depth) {
+    for format in [Format::R32Float, Format::D32Float] {
         assert_eq!(through(&gpu, defaults, (format, [1, 1], &value), [1, 1])?, [102, 102, 102, 255], "{format}");
     }
 
