@@ -1,7 +1,6 @@
 //! The CPU back end through the back-end interface, on lavapipe.
 
 mod compiling;
-mod header;
 mod running;
 
 use std::{marker::PhantomData, slice, sync::Mutex, time::Duration};
