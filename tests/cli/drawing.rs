@@ -102,9 +102,9 @@ fn a_trace_is_in_causal_order(backend: Backend) {
     };
     let (launches, passes) = (spans("render"), spans("present"));
     assert_eq!(launches.len(), 20);
-    // A frame is presented after it is drawn, and before the next one reads it.
-    for (pair, pass) in launches.windows(2).zip(&passes[..20]) {
-        assert!(pair[0][1] < pass[0] + SLACK && pass[1] < pair[1][0] + SLACK, "{pair:?} around {pass:?}");
+    // A pass takes the image that a launch has read, and the third launch after that one draws in it again.
+    for (four, pass) in launches.windows(4).zip(&passes[..20]).skip(1) {
+        assert!(four[0][1] < pass[0] + SLACK && pass[1] < four[3][0] + SLACK, "{four:?} around {pass:?}");
     }
 }
 

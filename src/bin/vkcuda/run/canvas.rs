@@ -9,8 +9,8 @@ use super::kernel::{FrameArgument, Kernel};
 
 /// The seconds from one frame to the next where no wall clock counts.
 pub const FIXED_STEP: f64 = 1.0 / 60.0;
-/// The target, the frame before it, and one that the window may still be showing.
-const IMAGES: usize = 3;
+/// The target, the frame before it, and two that Vulkan may still be presenting.
+const IMAGES: usize = 4;
 
 pub struct Canvas {
     format: Format,
@@ -52,6 +52,11 @@ impl Canvas {
         let fitting = oldest.filter(|image| image.size() == frame.size());
         self.images.push_back(fitting.map_or_else(|| new_image(frame.size()), Ok)?);
         self.redraw(frame, kernel)
+    }
+
+    /// Presents the frame before the last instead. The next kernel does not read that one, so it need not wait.
+    pub fn show_previous(&self, frame: &mut Frame) -> Result<()> {
+        Ok(self.images.iter().nth_back(1).map_or(Ok(()), |previous| frame.show(previous))?)
     }
 
     /// Draws the last frame again, from the same `previous`.

@@ -42,6 +42,8 @@ pub fn render(
                     savers.pop_front().map_or(Ok(()), join)?;
                 }
                 savers.push_back(thread::Builder::new().spawn_scoped(scope, move || output.save(index, &pixels))?);
+            } else if canvas.index() + 1 < frames {
+                canvas.show_previous(frame)?;
             }
             progress.inc(1);
         }
