@@ -39,7 +39,9 @@ impl Compiler {
         let macros = source.defines.iter().map(|(name, value)| format!("-D{name}={value}").into_bytes());
         let options = Texts::new(options.iter().map(|&option| option.into()).chain(folders).chain(macros))?;
         let (names, texts) = (Texts::new(headers().map(|pair| pair.0))?, Texts::new(headers().map(|pair| pair.1))?);
-        let main = Texts::new([main.1, main.0].into_iter())?;
+        // NVRTC would take a name that starts with a dash for an option.
+        let name = format!("{}{}", if main.0.starts_with('-') { "./" } else { "" }, main.0);
+        let main = Texts::new([main.1, &name].into_iter())?;
 
         let mut raw = 0;
         // SAFETY: every string ends in a NUL, and there are as many names as texts.

@@ -42,7 +42,7 @@ fn a_newer_gpu_gets_ptx_and_an_older_one_an_error() {
 #[test]
 fn errors_carry_the_users_file_name_and_line() {
     for nvrtc in &*NVRTC {
-        let source = Source::new("my \"odd\" é.cu", "\u{feff}#include <vkcuda.cuh>\r\n\r\nint x = nonsense;\r\n");
+        let source = Source::new("-my \"odd\" é.cu", "\u{feff}#include <vkcuda.cuh>\r\n\r\nint x = nonsense;\r\n");
         assert_says(&nvrtc.compile(&source, 90).unwrap_err(), ErrorKind::Compile, &["é.cu(3)", "nonsense"]);
         let missing = nvrtc.compile(&"#include <absent.h>".into(), 90).unwrap_err();
         assert_says(&missing, ErrorKind::Compile, &["kernel.cu(1)", "absent.h"]);
