@@ -8,7 +8,7 @@ use vkcuda::{
 };
 
 use crate::{
-    common::{assert_fails, on_every_backend},
+    common::{assert_fails, on_every_backend, ran_in_child},
     engine::{Engine, Recorder},
     stir::{Stir, noise, stirred, texel_count},
 };
@@ -119,7 +119,7 @@ fn an_image_is_found_in_each_resting_layout(backend: Backend) -> Result<()> {
 
 fn the_data_says_what_to_wait_for_and_transfer(backend: Backend) -> Result<()> {
     // The layer doubles a queue's signal.
-    if crate::common::ran_in_child(60, &[]) {
+    if ran_in_child(60, &[]) {
         return Ok(());
     }
     let engine = Engine::with_validation(backend, false);

@@ -256,6 +256,20 @@ impl Recorder<'_> {
         self.barrier(&[barrier.old_layout(from).new_layout(to)]);
     }
 
+    /// The image is in its resting layout.
+    pub fn clear_in_a_pass(self, view: vk::ImageView, desc: &ImageDesc, value: vk::ClearValue) {
+        let target = vk::RenderingAttachmentInfo::default().image_view(view).image_layout(desc.resting_layout());
+        let (target, [width, height]) = ([target.load_op(vk::AttachmentLoadOp::CLEAR).clear_value(value)], desc.size());
+        let pass = vk::RenderingInfo::default().render_area(vk::Extent2D { width, height }.into()).layer_count(1);
+        let pass =
+            if desc.format().is_depth() { pass.depth_attachment(&target[0]) } else { pass.color_attachments(&target) };
+        // SAFETY: the view is of an attachment of this size.
+        unsafe {
+            self.device.cmd_begin_rendering(self.raw, &pass);
+            self.device.cmd_end_rendering(self.raw);
+        }
+    }
+
     pub fn copy(self, from: vk::Buffer, to: vk::Buffer, words: usize) {
         // SAFETY: both buffers are this long.
         unsafe { self.device.cmd_copy_buffer(self.raw, from, to, &[vk::BufferCopy::default().size(4 * words as u64)]) };

@@ -38,7 +38,7 @@ fn fault(engine: Arc<Engine>) -> Result<()> {
     })?;
     for frame in 1..=10 {
         let draw = |commands: Recorder| {
-            clear_in_a_pass(commands, view, desc.size(), frame);
+            commands.clear_in_a_pass(view, &desc, vk::ClearValue { color: vk::ClearColorValue { uint32: [frame; 4] } });
             commands.download(image.raw(), &desc, 0, &found);
         };
         // SAFETY: the engine submits all of the hand-off, to this queue.
@@ -55,18 +55,4 @@ fn fault(engine: Arc<Engine>) -> Result<()> {
     gpu.close()?;
     drop(Arc::into_inner(engine).unwrap());
     Ok(())
-}
-
-fn clear_in_a_pass(commands: Recorder, view: vk::ImageView, [width, height]: [u32; 2], value: u32) {
-    let targets = [vk::RenderingAttachmentInfo::default()
-        .image_view(view)
-        .image_layout(vk::ImageLayout::GENERAL)
-        .load_op(vk::AttachmentLoadOp::CLEAR)
-        .clear_value(vk::ClearValue { color: vk::ClearColorValue { uint32: [value; 4] } })];
-    let info = vk::RenderingInfo::default().render_area(vk::Extent2D { width, height }.into()).layer_count(1);
-    // SAFETY: the queue holds the image.
-    unsafe {
-        commands.device.cmd_begin_rendering(commands.raw, &info.color_attachments(&targets));
-        commands.device.cmd_end_rendering(commands.raw);
-    }
 }

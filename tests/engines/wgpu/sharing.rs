@@ -221,8 +221,10 @@ fn the_gpu_itself_submits_through_wgpu(backend: Backend) -> Result<()> {
     let shared = interop.create_texture(&texture_desc(TextureFormat::Rgba8Unorm, [37, 19, 1]))?;
     let words: Vec<_> = noise(37 * 19, 5).iter().map(|word| word | 0xff00_0000).collect();
     write(interop.queue(), shared.texture(), 0, &words);
+    let recorder = interop.gpu().record_trace(16)?;
     interop.release(&[&shared])?;
     assert_eq!(read_words(&shared, 0)?, words);
+    assert_eq!(Vec::from_iter(recorder.finish()?.events().iter().map(|event| event.name())), ["release", "read"]);
 
     let mut presenter = Presenter::offscreen(interop.gpu(), [37, 19])?;
     presenter.present(&shared)?;
