@@ -36,7 +36,7 @@ enum Part {
     /// The demo in a 1080p window, through the relay. It needs a display.
     #[cfg(feature = "window")]
     Relay,
-    /// The demo on the CPU back end. It needs no GPU.
+    /// The demo on the CPU back end, on two cores. It needs no GPU.
     Cpu,
 }
 
