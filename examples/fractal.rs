@@ -68,8 +68,8 @@ impl View {
     /// Dives into the valley of the sea horses and out again. It rests for two seconds in five, to be refined.
     fn on_tour(seconds: f64) -> Self {
         let (leg, part) = ((seconds / 5.0).floor(), ((seconds % 5.0 - 2.0) / 3.0).max(0.0));
-        let stops = 8.0 - ((leg + part * part * (3.0 - 2.0 * part)) % 16.0 - 8.0).abs();
-        let (factor, goal) = (0.06f64.powf(stops), [-0.743_643_887_037_151, 0.131_825_904_205_330]);
+        let stops = 4.0 - ((leg + part * part * (3.0 - 2.0 * part)) % 8.0 - 4.0).abs();
+        let (factor, goal) = (0.06f64.powf(stops), [-0.743_643_887_037_151, 0.131_825_904_205_33]);
         let centre = [0, 1].map(|axis| goal[axis] + (Self::HOME.centre[axis] - goal[axis]) * factor.powf(1.3));
         Self { centre, height: Self::HOME.height * factor }
     }

@@ -31,7 +31,7 @@ fn main() -> anyhow::Result<()> {
             if mouse.position() != [0.0; 2] {
                 pointer = Some([0, 1].map(|axis| (mouse.position()[axis] / size[axis] as f32).clamp(0.0, 1.0)));
             }
-            let [across, focus] = pointer.unwrap_or([0.45 + 0.1 * (0.5 * time).sin(), 0.5 + 0.15 * (0.7 * time).sin()]);
+            let [across, focus] = pointer.unwrap_or([0.38 + 0.1 * (0.5 * time).sin(), 0.5 + 0.15 * (0.7 * time).sin()]);
             let lod = across * (desc.levels() - 1) as f32;
             edges = (edges + usize::from(frame.pressed(Key::Char('b')))) % EDGES.len();
             let (boundary, address) = EDGES[edges];

@@ -19,9 +19,9 @@ type Particle = [[f32; 4]; 2];
 
 fn main() -> anyhow::Result<()> {
     let window = Window::builder("particles").present_options(PresentOptions::new().with_linear_light(true));
-    common::run(window, |gpu, _| {
+    common::run(window, |gpu, [width, height]| {
         let drift = common::compile(gpu, "particles.cu", include_str!("../shaders/particles.cu"))?.function("drift")?;
-        let count: u32 = if gpu.backend() == Backend::Cpu { 1 << 17 } else { 1 << 20 };
+        let count = (8 * width * height).min(if gpu.backend() == Backend::Cpu { 1 << 17 } else { 1 << 20 });
         let particles = gpu.buffer::<Particle>(count as usize, vk::BufferUsageFlags::VERTEX_BUFFER)?;
         let pipeline = Pipeline::new(
             gpu,
@@ -36,7 +36,7 @@ fn main() -> anyhow::Result<()> {
             },
         )?;
         let (mut queue, mut targets) = (gpu.queue(QueueKind::Graphics)?, Targets::default());
-        let mut orbit = Orbit { yaw: 0.0, pitch: 0.7, distance: 2.1 };
+        let mut orbit = Orbit { yaw: 0.0, pitch: 0.7, distance: 1.85 };
 
         Ok(move |frame: &mut Frame| {
             let (time, blast) = (frame.seconds(), if frame.held(Key::Space) { 0.8f32 } else { 0.0 });

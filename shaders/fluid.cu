@@ -62,10 +62,11 @@ extern "C" __global__ void stir(cudaSurfaceObject_t out, uint2 size, cudaTexture
 
     const Around<float2> m(measures, texel, size);
     const float2 round_eddy = {fabsf(m.below.y) - fabsf(m.above.y), fabsf(m.left.y) - fabsf(m.right.y)};
-    v += round_eddy * (12 * step.seconds * tex2D<float2>(measures, at.x, at.y).y / (length(round_eddy) + 1e-3f));
+    v += round_eddy * (5 * step.seconds * tex2D<float2>(measures, at.x, at.y).y / (length(round_eddy) + 1e-3f));
 
     for (const Brush& brush : step.brushes)
-        v = mix(v, (brush.to - brush.from) * (1 / step.seconds), 0.5f * coverage(brush, at, step.aspect, 0.055f));
+        if (const float cover = coverage(brush, at, step.aspect, 0.07f))
+            v = mix((brush.to - brush.from) * (1 / step.seconds), v, __expf(-30 * step.seconds * cover));
     vkcuda::write2D(out, texel.x, texel.y, v);
 }
 
@@ -105,8 +106,15 @@ extern "C" __global__ void carry(cudaSurfaceObject_t out, uint2 size, cudaTextur
                (dyeAt(dye, from - dy) + dyeAt(dye, from + dy)) * blur.y;
     c = float3{fmaxf(c.x, 0), fmaxf(c.y, 0), fmaxf(c.z, 0)} * __expf(-0.22f * step.seconds);
 
-    for (const Brush& brush : step.brushes)
-        if (const float cover = coverage(brush, at, step.aspect, 0.04f)) c = mix(c, neon(brush.hue) * 3, 18 * step.seconds * cover);
+    for (const Brush& brush : step.brushes) {
+        if (const float cover = coverage(brush, at, step.aspect, 0.075f)) {
+            // The brush has bristles, which leave streaks for the flow to fold.
+            const float2 offset = float2{at.x * step.aspect, at.y} - brush.to, along = brush.to - brush.from;
+            const float aside = (offset.x * along.y - offset.y * along.x) / (length(along) + 1e-9f);
+            const float bristle = smoothstep(-0.6f, 1, __cosf(420 * aside));
+            c = mix(neon(brush.hue + 1.3f * aside) * (0.4f + 4.5f * bristle), c, __expf(-10 * step.seconds * cover));
+        }
+    }
     vkcuda::store2D(out, Format::Rgba16Float, texel.x, texel.y, rgba(c));
 }
 
@@ -117,6 +125,9 @@ extern "C" __global__ void shade(cudaSurfaceObject_t out, uint2 size, cudaTextur
     const float2 at = texel.centre(size), to_lamp = {-0.002f * size.y / size.x, -0.002f};
     const float3 here = dyeAt(dye, at);
     const float depth = length(here), slope = (depth - length(dyeAt(dye, at + to_lamp))) / (depth + 0.1f);
-    const float3 light = here * (depth / (depth + 0.35f) * fmaxf(1 + 1.2f * slope, 0.3f)) + float3{0.001f, 0.0015f, 0.005f};
+    // Dyes mix towards grey, so most of that is taken out.
+    const float grey = 0.8f * fminf(here.x, fminf(here.y, here.z));
+    const float brightness = 1.3f * depth / (depth + 0.25f) * fmaxf(1 + 1.2f * slope, 0.3f);
+    const float3 light = (here - float3{grey, grey, grey}) * brightness + float3{0.001f, 0.0015f, 0.005f};
     vkcuda::store2D(out, Format::Rgba8Unorm, texel.x, texel.y, expose(light));
 }

@@ -10,7 +10,7 @@ HELPER float3 shade(double cx, double cy, double pixel) {
     const double q = (cx - 0.25) * (cx - 0.25) + cy * cy;
     if (q * (q + cx - 0.25) < 0.25 * cy * cy || (cx + 1) * (cx + 1) + cy * cy < 0.0625) return {};
 
-    const int limit = 400 + 150 * fmaxf(-8 - __log2f(pixel), 0);
+    const int limit = 400 + 250 * fmaxf(-8 - __log2f(pixel), 0);
     double x = 0, y = 0;
     float2 z = {}, dz = {};  // the derivative is per pixel, so a float holds it at any depth
     float stripes = 0, stripes_before = 0;
@@ -34,7 +34,8 @@ HELPER float3 shade(double cx, double cy, double pixel) {
     const float depth = __log2f(n + part), gloss = __powf(0.5f + 0.5f * facing, 14);
     const float3 colour = neon(0.62f - 0.22f * fmaxf(depth - 3, 0) + 0.1f * stripe);
     const float glow = 0.008f + 1.3f * smoothstep(2.7f, 6, depth);
-    const float3 lit = colour * ((0.7f + 0.5f * facing) * __expf(2.2f * stripe)) + float3{1, 0.85f, 0.7f} * (0.3f * gloss);
+    const float3 lit = colour * ((0.7f + 0.5f * facing) * __expf(2.2f * stripe)) +
+                       float3{1, 0.85f, 0.7f} * (0.3f * gloss);
     return lit * (glow * smoothstep(0, 0.25f, sqrtf(pixels_away) * 0.3f));
 }
 

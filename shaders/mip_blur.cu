@@ -66,7 +66,7 @@ extern "C" __global__ void view(cudaSurfaceObject_t out, uint2 size, cudaTexture
     const float defocus = __log2f(1 + (exp2f(lod) - 1) * smoothstep(0.04f, 0.5f, fabsf(at.y - focus)));
     const float3 sharp = blurred(tile, side, on_tile, fmaxf(defocus, far - 0.5f));
     const float3 halo = blurred(tile, side, on_tile, fmaxf(defocus, levels - 6.0f));
-    float3 light = (sharp + halo * 0.3f) * fminf(1.3f / distance, 1);
+    float3 light = (sharp + halo * 0.14f) * fminf(1.2f / (distance * distance), 1);
 
     // Along the bottom, every level by itself.
     const float pitch = fminf(0.125f, 0.9f * size.x / size.y / levels);

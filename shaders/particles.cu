@@ -30,7 +30,8 @@ extern "C" __global__ void drift(Particle* particles, unsigned count, float time
     if (index >= count) return;
     Particle p = particles[index];
 
-    // Each is born again every LIFE seconds, at its own moment. A new buffer is zero, so all are born in the first frame.
+    // Each is born again every LIFE seconds, at its own moment. A new buffer is zero, so in the first frame all
+    // are born, and catch up with their age.
     const float age = LIFE * fract(time / LIFE - float(index) / count);
     const unsigned thread = index % THREADS;
     const float around = float(thread) / THREADS, bunched = TAU * around + 0.3f * __sinf(3 * TAU * around);

@@ -42,7 +42,8 @@ HELPER float hash(unsigned seed) {
 
 // A loop of neon colours in linear light, once round for each unit of `t`.
 HELPER float3 neon(float t) {
-    const float3 stops[] = {{1, 0.36f, 0.03f}, {1, 0.04f, 0.16f}, {0.28f, 0.05f, 1}, {0.02f, 0.3f, 1}, {0.03f, 0.8f, 0.6f}};
+    const float3 stops[] = {
+        {1, 0.36f, 0.03f}, {1, 0.04f, 0.16f}, {0.28f, 0.05f, 1}, {0.02f, 0.3f, 1}, {0.03f, 0.8f, 0.6f}};
     float3 colour = {};
     for (int i = 0; i < 5; i++) colour += stops[i] * smoothstep(0.2f, 0, fabsf(fract(t - 0.2f * i + 0.5f) - 0.5f));
     return colour;

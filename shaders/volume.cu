@@ -68,7 +68,7 @@ extern "C" __global__ void illuminate(cudaSurfaceObject_t out, uint3 size, cudaT
         // Red gets furthest, so thin edges glow like a sunset.
         const float3 star = exp3(float3{-11, -26, -32} * thickness(density, p, p * -0.7f)) * float3{1.1f, 0.55f, 0.2f};
         const float3 sky = exp3(float3{-42, -34, -22} * thickness(density, p, {-0.15f, 0.25f, 0.1f}));
-        light = (star * (1 / (0.05f + dot(p, p))) + sky * float3{0.1f, 0.3f, 0.75f} + float3{0.004f, 0.002f, 0.014f}) * cloud;
+        light = star * (1 / (0.05f + dot(p, p))) + sky * float3{0.1f, 0.3f, 0.75f} + float3{0.004f, 0.002f, 0.014f};
     }
-    vkcuda::store3D(out, Format::Rgba16Float, voxel.x, voxel.y, voxel.z, rgba(light, cloud));
+    vkcuda::store3D(out, Format::Rgba16Float, voxel.x, voxel.y, voxel.z, rgba(light * cloud, cloud));
 }

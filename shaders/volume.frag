@@ -32,7 +32,8 @@ void main() {
     vec3 light = vec3(0.0);
     float clear = 1.0, clear_to_star = 1.0;
     // Each ray starts a little further than its neighbours, which hides the steps.
-    for (float t = enter + step * fract(dot(gl_FragCoord.xy, vec2(0.7548777, 0.5698403))); t < leave && clear > 0.003; t += step) {
+    enter += step * fract(dot(gl_FragCoord.xy, vec2(0.7548777, 0.5698403)));
+    for (float t = enter; t < leave && clear > 0.003; t += step) {
         vec4 voxel = textureLod(volume, (eye + t * ray) / (2.0 * HALF_BOX) + 0.5, 0.0);
         float stopped = 1.0 - exp(-voxel.a * step);
         light += clear * stopped * voxel.rgb / max(voxel.a, 1e-3);

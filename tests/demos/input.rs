@@ -53,7 +53,7 @@ impl Running {
 
     /// Holds the button until `done` returns. A frame takes the mouse's motion for a drag only while it is down.
     fn drag(&self, [x, y]: [u32; 2], [to_x, to_y]: [u32; 2], done: impl FnOnce()) -> Result<()> {
-        self.window.xdotool(&format!("mousemove {x} {y} sleep 0.5 mousedown 1 mousemove {to_x} {to_y}"))?;
+        self.window.xdotool(&format!("mousemove {x} {y} mousedown 1 mousemove {to_x} {to_y}"))?;
         done();
         self.window.xdotool("mouseup 1")
     }
@@ -96,7 +96,7 @@ fn the_fractal_pans_and_zooms(backend: Backend) {
         };
         // The view is 8 high, so 45 pixels are 4.
         let before = centre();
-        fractal.drag([40, 45], [85, 45], || {
+        fractal.drag([80, 45], [125, 45], || {
             eventually("the view followed the drag", || ((centre() - before + 4.0).abs() < 1e-4).then_some(()));
         })?;
         fractal.await_picture(SIZE, "the set moved right", |picture| {

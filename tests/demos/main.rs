@@ -9,6 +9,7 @@ mod engines;
 mod example;
 mod flags;
 mod fluid;
+mod guide;
 mod input;
 #[path = "../window/isolation.rs"]
 #[allow(dead_code, reason = "the window tests use the rest")]

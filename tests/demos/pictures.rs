@@ -51,9 +51,7 @@ fn mip_blur(backend: Backend) {
 }
 
 fn particles(backend: Backend) {
-    // A GPU spreads the same light over eight times as many particles.
-    let most = if backend == Backend::Cpu { ROUNDING } else { Difference { mean: 4.0, worst_square: 10 } };
-    assert_golden(&picture("particles", backend, SIZE, 10), include_bytes!("../golden/particles.png"), most);
+    assert_golden(&picture("particles", backend, SIZE, 10), include_bytes!("../golden/particles.png"), ROUNDING);
 }
 
 fn volume(backend: Backend) {
