@@ -28,8 +28,10 @@ fn main() -> anyhow::Result<()> {
 
         Ok(move |frame: &mut Frame| {
             let (time, size, mouse) = (frame.seconds(), frame.size(), frame.mouse());
-            if mouse.position() != [0.0; 2] {
-                pointer = Some([0, 1].map(|axis| (mouse.position()[axis] / size[axis] as f32).clamp(0.0, 1.0)));
+            // The focus wanders until the mouse has been in the window.
+            let at = [0, 1].map(|axis| mouse.position()[axis] / size[axis] as f32);
+            if at != [0.0; 2] && at.iter().all(|part| (0.0..1.0).contains(part)) {
+                pointer = Some(at);
             }
             let [across, focus] = pointer.unwrap_or([0.38 + 0.1 * (0.5 * time).sin(), 0.5 + 0.15 * (0.7 * time).sin()]);
             let lod = across * (desc.levels() - 1) as f32;
