@@ -9,7 +9,7 @@ use super::{
     surface::Window,
     swapchain::Swapchain,
 };
-use crate::{Image, Result, context::Context};
+use crate::{ErrorKind, Image, Result, context::Context};
 
 pub(super) struct Direct {
     /// `None` only while dropping.
@@ -55,7 +55,11 @@ impl Drop for Direct {
         let (context, last) = (&self.painter.context, self.painter.last());
         let Some(mut swapchain) = self.swapchain.take() else { return };
         // This waits where a resource would be retired, so that the window is free for another swapchain at once.
-        if let Err(error) = context.wait_for_signal(last).and_then(|()| swapchain.drain()) {
+        let mut finish = || context.wait_for_signal(last).and_then(|()| swapchain.drain());
+        // Retiring waits for the drawing but not for the presents, so a call that failed is worth another try.
+        if let Err(error) =
+            finish().or_else(|error| if error.kind() == ErrorKind::Timeout { Err(error) } else { finish() })
+        {
             tracing::warn!("a dropped presenter keeps its window until its work has finished: {error}");
             context.retire(last, swapchain);
         }

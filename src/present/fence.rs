@@ -29,9 +29,9 @@ impl Fence {
     }
 
     /// Resets a fence that is not pending.
-    pub fn prepare(&mut self) -> VkResult<vk::Fence> {
+    pub fn prepare(&mut self) -> Result<vk::Fence> {
         // SAFETY: as documented above.
-        unsafe { self.owned.device.raw.reset_fences(&[self.owned.raw]) }.map(|()| self.owned.raw)
+        unsafe { self.owned.device.raw.reset_fences(&[self.owned.raw]) }.call("vkResetFences").map(|()| self.owned.raw)
     }
 
     /// Whether no signal is pending after at most `timeout`.

@@ -89,7 +89,7 @@ impl Swapchain {
                 self.stale = false;
             }
             let Some(chain) = &mut self.chain else { break };
-            match chain.acquire() {
+            match chain.acquire()? {
                 Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => self.stale = true,
                 Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => break,
                 other => {
@@ -134,7 +134,7 @@ impl Swapchain {
             false => Err(Error::new(ErrorKind::Timeout, format!("presenting did not finish within {timeout:?}"))),
         };
         wait(&mut self.drained)?;
-        let fence = self.drained.prepare().call("vkResetFences")?;
+        let fence = self.drained.prepare()?;
         // SAFETY: the queue is locked, and the fence is reset and of its device.
         let submit = |queue| serialised(|| unsafe { device.raw.queue_submit(queue, &[], fence) });
         queue.with(submit)?.call("vkQueueSubmit")?;
@@ -191,17 +191,15 @@ impl Chain {
     }
 
     /// The held image's index, and whether the swapchain no longer suits the window.
-    fn acquire(&mut self) -> ash::prelude::VkResult<(u32, bool)> {
+    fn acquire(&mut self) -> Result<ash::prelude::VkResult<(u32, bool)>> {
         if let Some(index) = self.held {
-            return Ok((index, false));
+            return Ok(Ok((index, false)));
         }
         let fence = self.available.prepare()?;
         // SAFETY: the fence is reset, the timeout is finite, and `&mut self` gives the swapchain to this thread.
         let acquire =
             |timeout| unsafe { self.functions.acquire_next_image(self.raw, timeout, Default::default(), fence) };
-        let (index, suboptimal) = within(PATIENCE, acquire)?;
-        (self.held, self.available.pending) = (Some(index), true);
-        Ok((index, suboptimal))
+        Ok(within(PATIENCE, acquire).inspect(|&(index, _)| (self.held, self.available.pending) = (Some(index), true)))
     }
 }
 

@@ -7,7 +7,8 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
-    time::Instant,
+    thread,
+    time::{Duration, Instant},
 };
 
 use super::{Description, Event, EventKind, Trace};
@@ -25,6 +26,9 @@ const MAX_CAPACITY: usize = 1 << 24;
 
 /// How many events may be waiting for their work to run. Further ones are dropped.
 const MAX_PENDING: usize = 8192;
+
+/// How long the end of a trace waits for timestamps. Later ones are of turns that have not ended.
+const LAST_TIMESTAMP_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Records a [`Gpu`]'s launches and hand-offs until it is finished or dropped.
 #[must_use = "dropping a recorder ends the recording"]
@@ -61,7 +65,13 @@ impl Recorder {
         self.gpu.context.trace.is_on.store(false, Ordering::Release);
         self.gpu.context.drain()?;
         let mut log = lock(&self.recording.log);
+        // A stream's last timestamp follows its signal, so it may not have come yet.
+        let start = Instant::now();
         self.recording.settle(&self.gpu.context, &mut log);
+        while !log.pending.is_empty() && start.elapsed() < LAST_TIMESTAMP_PATIENCE {
+            thread::sleep(Duration::from_micros(100));
+            self.recording.settle(&self.gpu.context, &mut log);
+        }
         let mut events = Vec::from(std::mem::take(&mut log.events));
         events.sort_by_key(Event::start);
         Ok(Trace { events, dropped: log.dropped + log.pending.len() as u64 })

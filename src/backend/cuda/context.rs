@@ -114,7 +114,8 @@ pub(super) struct Object {
 
 impl Drop for Object {
     fn drop(&mut self) {
-        let outcome = self.context.enter().and_then(|_current| match self.free {
+        // Nobody can try again after this.
+        let outcome = self.context.enter().or_else(|_| self.context.enter()).and_then(|_current| match self.free {
             // SAFETY: whoever made the object named the function that destroys it.
             Free::Driver(free) => self.context.driver.check("freeing", unsafe { free(self.raw) }),
             // SAFETY: as above.

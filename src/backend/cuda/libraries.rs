@@ -11,7 +11,7 @@ use std::{
 
 use super::sys::*;
 use crate::{
-    Error, Result,
+    Result,
     backend::library::{Library, call, once},
     pairing::{Candidate, Identity, Uuid},
 };
@@ -59,7 +59,11 @@ fn toolkit_library(stem: &str, package: &str) -> Result<Library> {
     let mut folders: Vec<_> = toolkits.flat_map(|root| [root.join("lib64"), root.join("lib")]).collect();
     let data = variable("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
     folders.extend(data.map(|data| data.join("vkcuda/lib")));
-    let remedy = format!("install the CUDA toolkit, or only the Python package {package}, as scripts/demo does");
+    let mut remedy = format!("install the CUDA toolkit, or only the Python package {package}, as scripts/demo does");
+    if let Some(version) = driver().and_then(Driver::version).ok().filter(|version| version.0 < 13_000) {
+        remedy =
+            format!("the driver is for CUDA {version}, and cannot use the libraries of 13: update it, or {remedy}");
+    }
     Library::find(&names.iter().map(String::as_str).collect::<Vec<_>>(), &folders, &remedy)
 }
 
@@ -120,17 +124,24 @@ impl Driver {
     }
 }
 
+impl Runtime {
+    /// Its status is not checked, because [`Runtime::check`] calls this.
+    pub(super) fn version(&self) -> Option<Version> {
+        let mut version = 0;
+        // SAFETY: it writes one integer.
+        (unsafe { (self.cudaRuntimeGetVersion)(&mut version) } == CUDA_SUCCESS).then_some(Version(version))
+    }
+}
+
 pub(crate) fn candidates() -> Result<Vec<Candidate>> {
     let driver = driver()?;
     driver.devices()?.into_iter().enumerate().map(|(ordinal, device)| driver.candidate(ordinal, device)).collect()
 }
 
 pub(crate) fn components() -> Vec<(&'static str, Result<String>)> {
-    let runtime = runtime().and_then(|runtime| {
-        let mut version = 0;
-        // SAFETY: it writes one integer.
-        unsafe { call!(runtime.cudaRuntimeGetVersion(&mut version)) }?;
-        Ok::<_, Error>(runtime.library.describe(Version(version)))
+    let runtime = runtime().map(|runtime| match runtime.version() {
+        Some(version) => runtime.library.describe(version),
+        None => runtime.library.describe("an unknown version"),
     });
     vec![
         ("CUDA driver", driver().and_then(|driver| Ok(driver.library.describe(driver.version()?)))),

@@ -41,7 +41,13 @@ impl Runtime {
         // The program may use this same runtime, and must not find our failure when it asks for its own.
         // SAFETY: it takes no arguments.
         unsafe { (self.cudaGetLastError)() };
-        let text = libraries::driver().map_or_else(|_| format!("status {status}"), |driver| driver.describe(status));
+        let driver = libraries::driver().ok();
+        let mut text = driver.map_or_else(|| format!("status {status}"), |driver| driver.describe(status));
+        if status == cudaErrorInsufficientDriver
+            && let (Some(Ok(driver)), Some(runtime)) = (driver.map(Driver::version), self.version())
+        {
+            text += &format!(": the driver is for CUDA {driver}, and the runtime is of {runtime}");
+        }
         Err(error(call, status, &text))
     }
 }

@@ -26,6 +26,9 @@ const QUEUE_LENGTH: usize = 1024;
 /// How long a dropped stream waits for its thread, before leaving it to finish alone.
 const DROP_PATIENCE: Duration = Duration::from_millis(100);
 
+/// How long a wait or a signal that fails is tried again.
+const RETRY_PATIENCE: Duration = Duration::from_secs(1);
+
 /// Does a stream's work, in order, on the stream's thread. Work may still be running when a call returns.
 pub(crate) trait Executor: Send + 'static {
     /// # Safety
@@ -130,10 +133,10 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
         started_jobs += 1;
         match job {
             // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
-            Job::Wait(semaphore, value) => fault.record(wait(&semaphore, value)),
+            Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
             Job::Signal(semaphore, value) => {
                 fault.unless_failed(|| executor.finish());
-                fault.record(semaphore.signal(value));
+                fault.record(insist(|| semaphore.signal(value)));
             }
             Job::Launch { kernel, grid, arguments } => {
                 pointers.clear();
@@ -148,6 +151,19 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
                 fault.unless_failed(|| executor.finish());
                 moment.get_or_init(Instant::now);
             }
+        }
+    }
+}
+
+/// Nobody else can make this call again. Without its signal Vulkan hangs, and without its wait the device is lost.
+fn insist(call: impl Fn() -> Result<()>) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        match call() {
+            Err(error) if error.kind() != ErrorKind::VulkanLost && start.elapsed() < RETRY_PATIENCE => {
+                thread::sleep(Duration::from_millis(1));
+            }
+            outcome => return outcome,
         }
     }
 }
