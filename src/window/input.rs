@@ -167,7 +167,8 @@ impl Input {
                 }
                 (mouse.position, mouse.is_inside) = (position, true);
             }
-            WindowEvent::CursorLeft { .. } => mouse.is_inside = false,
+            // On X11 a window that gets the focus is told where the mouse is, even outside it.
+            WindowEvent::CursorEntered { .. } | WindowEvent::CursorLeft { .. } => mouse.is_inside = false,
             WindowEvent::MouseInput { state, button, .. } => {
                 let bit = match button {
                     MouseButton::Left => Button::Left.bit(),
