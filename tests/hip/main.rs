@@ -65,9 +65,11 @@ fn vulkan_sees_every_frame_and_the_caller_never_waits() {
         let fill = gpu.compile(KERNELS)?.function("fill")?;
         for frame in 0..20u32 {
             let (cycles, start) = (if frame == 10 { 1u64 << 28 } else { 0 }, Instant::now());
-            // SAFETY: the kernel takes these arguments, and drops what is outside the image.
-            stream
-                .scope(|hip| unsafe { hip.launch(&fill, cover(), (hip.image(&image)?.surface(0)?, frame, cycles)) })?;
+            stream.scope(|hip| {
+                let target = hip.image(&image)?.surface(0)?;
+                // SAFETY: the kernel takes these arguments, and drops what is outside the image.
+                unsafe { hip.launch(&fill, cover(), (target, frame, cycles)) }
+            })?;
             let enqueued = start.elapsed();
             assert!(image.read(0)? == bytemuck::cast_slice::<_, u8>(&pattern(frame)), "frame {frame}");
             assert!(cycles == 0 || enqueued < start.elapsed() / 2);
