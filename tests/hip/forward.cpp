@@ -197,8 +197,11 @@ int hipDestroyTextureObject(cudaTextureObject_t texture) { return cudaDestroyTex
 int hipStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) { return cudaStreamCreateWithFlags(stream, flags); }
 int hipStreamDestroy(cudaStream_t stream) { return cudaStreamDestroy(stream); }
 int hipStreamSynchronize(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
-int hipModuleLoadData(CUmodule* module, const char* code) { return cuModuleLoadData(module, code + get<size_t>(code, 0)); }
 int hipModuleUnload(CUmodule module) { return cuModuleUnload(module); }
+
+int hipModuleLoadData(CUmodule* module, const char* code) {
+    return cuModuleLoadData(module, code + get<size_t>(code, 0));
+}
 
 int hipModuleGetFunction(CUfunction* kernel, CUmodule module, const char* name) {
     return cuModuleGetFunction(kernel, module, name);
