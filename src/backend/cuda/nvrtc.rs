@@ -1,13 +1,15 @@
 //! Compiles source text with NVRTC.
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
+use std::{collections::HashSet, ffi::c_int, fs};
 
 use super::sys::Nvrtc;
 use crate::{
     Error, Result, Source,
     backend::{library::Library, rtc::Compiler},
 };
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 impl Nvrtc {
     pub(super) fn open(library: Library) -> Result<Self> {
@@ -59,6 +61,32 @@ impl Nvrtc {
         // A function without __device__ compiles on the CPU back end, so it has to here.
         let mut options = vec![&*target, "-std=c++17", "-default-device"];
         options.extend(source.fast_math.then_some("--use_fast_math"));
-        compiler.build(source, (&source.name, &source.text), &[], &options)
+        let marked = headers_with_byte_order_marks(source);
+        let headers: Vec<_> = marked.iter().map(|(name, text)| (&**name, &**text)).collect();
+        compiler.build(source, (&source.name, &source.text), &headers, &options).map_err(|error| {
+            match error.message().contains(BYTE_ORDER_MARK) {
+                true => {
+                    error.with_remedy("save the header as UTF-8 without a byte-order mark, which NVRTC cannot read")
+                }
+                false => error,
+            }
+        })
     }
+}
+
+/// NVRTC cannot read a file that starts with a byte-order mark, so such headers are handed over without it. It finds
+/// them only by the name in the `#include`, which limits this to names that the include folders resolve.
+fn headers_with_byte_order_marks(source: &Source) -> Vec<(String, String)> {
+    let (mut texts, mut seen, mut marked) = (vec![source.text.clone()], HashSet::new(), Vec::new());
+    while let Some(text) = texts.pop() {
+        let includes = text.lines().filter_map(|line| line.trim().strip_prefix('#')?.trim().strip_prefix("include"));
+        for name in includes.filter_map(|rest| rest.split(['"', '<', '>']).nth(1)) {
+            let path = source.include_dirs.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
+            let Some(Ok(bytes)) = path.filter(|_| seen.insert(name.to_owned())).map(fs::read) else { continue };
+            let header = String::from_utf8_lossy(&bytes);
+            marked.extend(header.strip_prefix(BYTE_ORDER_MARK).map(|rest| (name.to_owned(), rest.to_owned())));
+            texts.push(header.trim_start_matches(BYTE_ORDER_MARK).to_owned());
+        }
+    }
+    marked
 }

@@ -50,6 +50,25 @@ fn errors_carry_the_users_file_name_and_line() {
 }
 
 #[test]
+fn headers_may_start_with_a_byte_order_mark() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("lib")).unwrap();
+    for (name, text) in [
+        ("one.h", "\u{feff}#include \"two.h\"\r\nconstexpr int one = two - 1;"),
+        ("two.h", "\u{feff}#pragma once\r\n#include \"two.h\"\r\nconstexpr int two = 2;"),
+        ("lib/outer.h", "#include \"inner.h\""),
+        ("lib/inner.h", "\u{feff}constexpr int three = 3;"),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    for nvrtc in &*NVRTC {
+        let compile = |text: &str| nvrtc.compile(&Source::from(text).with_include_dir(folder.path()), 90);
+        compile("#include \"one.h\"\n#include <two.h>\nstatic_assert(one + two == 3);").unwrap();
+        assert_says(&compile("#include <lib/outer.h>").unwrap_err(), ErrorKind::Compile, &["inner.h", "byte-order"]);
+    }
+}
+
+#[test]
 fn folders_and_macros_arrive_as_they_are() {
     let folder = tempfile::Builder::new().prefix("a b,c").tempdir().unwrap();
     fs::write(folder.path().join("mine.h"), "constexpr int add(int a, int b) { return a + b; }").unwrap();
