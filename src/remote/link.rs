@@ -13,14 +13,14 @@ use super::{
     wire::{Courier, Wire, watchdog},
 };
 use crate::{
-    Backend, Buffer, Error, ErrorKind, Gpu, Image, ResourceId, Result, Shared,
+    Backend, Buffer, Error, ErrorKind, Gpu, Handoff, Image, ResourceId, Result, Shared,
     backend::Place,
     context::{Context, Lease, Ticker},
     lane::resources,
     ownership::Side,
     pairing::Uuid,
     resource::Resource,
-    vulkan::{self, Batch, Semaphore, Waits},
+    vulkan::{self, Batch, Semaphore},
 };
 
 /// An [`Image`] or a [`Buffer`]: what [`Gpu::export`] takes.
@@ -72,7 +72,7 @@ pub struct Link {
     timeline: Lease,
     exported: Vec<ResourceId>,
     lent: Vec<Arc<Resource>>,
-    waits: Waits,
+    handoff: Handoff,
     context: Arc<Context>,
 }
 
@@ -121,7 +121,7 @@ impl Gpu {
             timeline,
             exported,
             lent: Vec::new(),
-            waits: Waits::default(),
+            handoff: Handoff::default(),
             context: context.clone(),
         };
         Ok((link, export))
@@ -143,10 +143,10 @@ impl Link {
     }
 
     fn claim_and_signal(&mut self, shared: &[&dyn Shared]) -> Result<()> {
-        self.waits.clear();
+        self.handoff.clear();
         for resource in resources(shared) {
             for point in resource.ownership().acquire(self.timeline.party)? {
-                self.waits.add(self.context.timelines.of(point.party).for_queues(), point.value);
+                self.handoff.waits.add(self.context.timelines.of(point.party).for_queues(), point.value);
             }
             self.lent.push(resource.clone());
         }
@@ -169,8 +169,8 @@ impl Link {
 
     /// Frees some of the lent resources, for work that follows `value` of the other process's timeline.
     fn release(&mut self, value: u64, is_back: impl Fn(&Resource) -> bool) -> Result<()> {
-        self.waits.clear();
-        self.waits.add(self.wire.theirs.raw(), value);
+        self.handoff.clear();
+        self.handoff.waits.add(self.wire.theirs.raw(), value);
         self.submit(self.timeline.next_signals())?;
         let point = self.timeline.advance();
         self.lent.extract_if(.., |lent| is_back(lent)).for_each(|resource| resource.ownership().release(point));
@@ -178,11 +178,17 @@ impl Link {
     }
 
     /// Passes a signal on. Resources need no barrier: between turns they belong to the external family already.
-    fn submit(&self, [signal, twin]: [Option<(vk::Semaphore, u64)>; 2]) -> Result<()> {
-        let commands = vk::CommandBuffer::null();
-        let batch = Batch { waits: &self.waits, commands, signal, binary_signal: None };
+    fn submit(&mut self, signals: [Option<(vk::Semaphore, u64)>; 2]) -> Result<()> {
+        self.handoff.signals = signals;
+        let (commands, [signal, twin]) = (vk::CommandBuffer::null(), signals);
+        let batch = Batch { waits: &self.handoff.waits, commands, signal, binary_signal: None };
         // SAFETY: timelines live as long as the context, and the link's own two until its last submit has run.
-        unsafe { self.queue.submit_with_twin(&self.context.vulkan.raw, &batch, twin) }
+        unsafe {
+            match self.context.proxy.get() {
+                Some(proxy) => proxy.submit(&self.handoff, &mut |_| Ok(())),
+                None => self.queue.submit_with_twin(&self.context.vulkan.raw, &batch, twin),
+            }
+        }
     }
 
     /// Waits on the host for the other process's work on what has been taken back.

@@ -12,6 +12,7 @@ mod x11;
 mod descriptors;
 mod drivers;
 mod every_call;
+mod links;
 mod losses;
 mod scenes;
 mod sweep;
