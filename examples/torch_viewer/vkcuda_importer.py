@@ -43,12 +43,11 @@ def create(function: str, *arguments: object) -> c_void_p:
 def import_fd(
     function: str, fd: int, kind: int, size: int = 0, flags: int = 0
 ) -> c_void_p:
-    """CUDA closes a descriptor that it imports, so it gets a copy."""
+    """CUDA gets a copy, which it closes on success and on some failures."""
     copy = os.dup(fd)
     try:
         return create(function, c_struct("i4xi12xQI", kind, copy, size, flags))
     except RuntimeError as error:
-        os.close(copy)
         raise ValueError(
             f"a descriptor is not the GPU object that was described: {error}"
         ) from None

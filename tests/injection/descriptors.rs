@@ -22,11 +22,10 @@ fn files_that_are_opened_around_imports_stay_open() {
     with_drivers(Server::None, FAKE_CUDA, |drivers| {
         let (gpu, desc) = (open(Backend::Cuda), ImageDesc::new_2d(Format::R8Unorm, 4, 4));
         let before = drivers.live();
-        for cycle in 0..200 {
-            let fails = cycle % 2 == 1;
-            drivers.plan("cudaImportExternalMemory", fails.into(), 999, false);
+        for status in [0, 2, 999].repeat(70) {
+            drivers.plan("cudaImportExternalMemory", 1, status, false);
             let image = gpu.image(&desc);
-            assert_eq!(image.is_err(), fails);
+            assert_eq!(image.is_ok(), status == 0);
             let files: Vec<File> = (0..64).map(|_| null().into()).collect();
             drop(image);
             gpu.wait_idle()?;

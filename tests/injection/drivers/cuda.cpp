@@ -16,7 +16,7 @@ namespace {
 
 using Handle = uint64_t;
 
-enum Status { INVALID_VALUE = 1, ILLEGAL_ADDRESS = 700, UNKNOWN = 999 };
+enum Status { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, ILLEGAL_ADDRESS = 700, UNKNOWN = 999 };
 
 constexpr Handle CONTEXT = 0xc0, FUNCTION = 0xf0;
 constexpr char CODE[] = ".version 9.0\n";
@@ -194,8 +194,14 @@ FAKE(cuMemMap, (Handle address, size_t, size_t, Handle allocation), IN_CONTEXT, 
 FAKE_RELEASE(cuMemUnmap, (Handle address), (count_live("mapped range", -1), check(address, "address range")))
 FAKE(cuMemSetAccess, (Handle address), IN_CONTEXT, check(address, "address range"))
 
-FAKE(cudaImportExternalMemory, (Handle* memory, const int* descriptor), IN_CONTEXT,
-     import(memory, descriptor, Exported::Memory, "cudaExternalMemory_t"))
+extern "C" int cudaImportExternalMemory(Handle* memory, const int* descriptor) {
+    const int status = call("cudaImportExternalMemory", IN_CONTEXT, [&](auto&) {
+        return import(memory, descriptor, Exported::Memory, "cudaExternalMemory_t");
+    });
+    // The real one closes the descriptor after some failures, and not after others.
+    if (status == OUT_OF_MEMORY) close(descriptor[2]);
+    return status;
+}
 FAKE_FREE(cudaDestroyExternalMemory, "cudaExternalMemory_t")
 FAKE(cudaExternalMemoryGetMappedBuffer, (Handle* address, Handle memory), IN_CONTEXT,
      check(memory, "cudaExternalMemory_t") | create(address, "mapped buffer", memory))
