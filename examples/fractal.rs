@@ -79,9 +79,7 @@ impl View {
         let mut pan = |[right, down]: [f64; 2], span: f64| {
             self.centre = [self.centre[0] - right * span / height, self.centre[1] + down * span / height];
         };
-        if mouse.held(Button::Left) {
-            pan(mouse.motion().map(f64::from), self.height);
-        }
+        pan(mouse.drag(Button::Left).map(f64::from), self.height);
         // The point under the mouse stays there. Doubles run out of digits below the lower limit.
         let zoomed = (self.height * 0.8f64.powf(mouse.wheel().into())).clamp(1e-12, 8.0);
         let [x, y] = mouse.position().map(f64::from);

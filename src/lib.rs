@@ -118,6 +118,7 @@ mod manual {
 
     pages! {
         embedding = "docs/embedding.md",
+        guide = "docs/guide.md",
         presenting = "docs/presenting.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",

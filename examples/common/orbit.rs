@@ -22,11 +22,10 @@ pub struct Camera {
 impl Orbit {
     pub fn update(&mut self, frame: &Frame) -> Camera {
         let (mouse, size) = (frame.mouse(), frame.size().map(|side| side as f32));
-        if mouse.held(Button::Left) {
-            let [across, down] = mouse.motion().map(|pixels| 3.0 * pixels / size[1]);
-            self.yaw -= across;
-            self.pitch = (self.pitch + down).clamp(-1.5, 1.5);
-        } else {
+        let [across, down] = mouse.drag(Button::Left).map(|pixels| 3.0 * pixels / size[1]);
+        self.yaw -= across;
+        self.pitch = (self.pitch + down).clamp(-1.5, 1.5);
+        if !mouse.held(Button::Left) {
             self.yaw += 0.1 * frame.delta();
         }
         self.distance = (self.distance * 0.9f32.powf(mouse.wheel())).clamp(0.5, 12.0);

@@ -40,7 +40,7 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn mouse_brush(frame: &Frame, time: f32) -> Brush {
-    let [to, moved] = [frame.mouse().position(), frame.mouse().motion()]
+    let [to, moved] = [frame.mouse().position(), frame.mouse().drag(Button::Left)]
         .map(|pixels| pixels.map(|pixels| pixels / frame.size()[1] as f32));
     Brush { from: [to[0] - moved[0], to[1] - moved[1]], to, hue: 0.15 * time, strength: 1.0 }
 }

@@ -94,6 +94,8 @@ impl Button {
 pub struct Mouse {
     position: [f32; 2],
     motion: [f32; 2],
+    /// By button.
+    drags: [[f32; 2]; 3],
     is_inside: bool,
     held: u32,
     pressed: u32,
@@ -110,6 +112,11 @@ impl Mouse {
     /// The pixels moved since the frame before. Entering the window is no movement.
     pub fn motion(&self) -> [f32; 2] {
         self.motion
+    }
+
+    /// The part of the [motion](Mouse::motion) that was made with a button down, however long the frame was.
+    pub fn drag(&self, button: Button) -> [f32; 2] {
+        self.drags[button as usize]
     }
 
     /// Whether a button is down. A click between two frames counts as down for one.
@@ -154,7 +161,7 @@ impl Input {
     /// Forgets what a frame has seen.
     pub fn end_frame(&mut self) {
         self.presses.clear();
-        self.mouse = Mouse { motion: [0.0; 2], pressed: 0, wheel: 0.0, ..self.mouse };
+        self.mouse = Mouse { motion: [0.0; 2], drags: Default::default(), pressed: 0, wheel: 0.0, ..self.mouse };
     }
 
     pub fn take(&mut self, event: &WindowEvent) {
@@ -163,7 +170,10 @@ impl Input {
             WindowEvent::CursorMoved { position, .. } => {
                 let position = [position.x as f32, position.y as f32];
                 if mouse.is_inside {
-                    mouse.motion = [0, 1].map(|axis| mouse.motion[axis] + position[axis] - mouse.position[axis]);
+                    let dragged = mouse.drags.iter_mut().enumerate().filter(|(bit, _)| mouse.held >> bit & 1 == 1);
+                    for sum in dragged.map(|(_, drag)| drag).chain([&mut mouse.motion]) {
+                        *sum = [0, 1].map(|axis| sum[axis] + position[axis] - mouse.position[axis]);
+                    }
                 }
                 (mouse.position, mouse.is_inside) = (position, true);
             }

@@ -51,7 +51,7 @@ impl Running {
         eventually(what, || RgbaImage::from_raw(size[0], size[1], self.window.pixels(size)?).filter(&mut holds))
     }
 
-    /// Holds the button until `done` returns. A frame takes the mouse's motion for a drag only while it is down.
+    /// Holds the button until `done` returns.
     fn drag(&self, [x, y]: [u32; 2], [to_x, to_y]: [u32; 2], done: impl FnOnce()) -> Result<()> {
         self.window.xdotool(&format!("mousemove {x} {y} mousedown 1 mousemove {to_x} {to_y}"))?;
         done();
@@ -96,9 +96,9 @@ fn the_fractal_pans_and_zooms(backend: Backend) {
         };
         // The view is 8 high, so 45 pixels are 4.
         let before = centre();
-        fractal.drag([80, 45], [125, 45], || {
-            eventually("the view followed the drag", || ((centre() - before + 4.0).abs() < 1e-4).then_some(()));
-        })?;
+        // The moves before and after are no part of the drag, even within the same frame.
+        fractal.window.xdotool("mousemove 40 45 mousedown 1 mousemove 85 45 mouseup 1 mousemove 10 10")?;
+        eventually("the view followed the drag", || ((centre() - before + 4.0).abs() < 1e-4).then_some(()));
         fractal.await_picture(SIZE, "the set moved right", |picture| {
             brightest(picture, [110, 30, 30, 30]) > 60 && brightest(picture, [60, 30, 30, 30]) < 60
         });
