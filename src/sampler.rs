@@ -90,7 +90,8 @@ impl Sampler {
         Self { address, ..self }
     }
 
-    /// Sets what [`AddressMode::Border`] reads, in the order of the texture's result. Integer formats round it.
+    /// Sets what [`AddressMode::Border`] reads, in the order of the texture's result. It becomes the nearest value
+    /// that the format can hold.
     #[must_use]
     pub const fn with_border(self, border: [f32; 4]) -> Self {
         Self { border, ..self }
@@ -118,12 +119,19 @@ impl Sampler {
         self.decode_srgb && format.numeric() == Numeric::Srgb
     }
 
-    /// The border colour as a texture descriptor holds it: integer formats take integer bits.
+    /// The border colour as a texture descriptor holds it: integer formats take integer bits. A GPU rounds it to
+    /// the format but lets integers wrap, so it is brought to the nearest texel value here, for every back end.
     pub(crate) fn border_bits(&self, format: Format) -> [u32; 4] {
-        self.border.map(|value| match format.numeric() {
-            Numeric::Sint => (value.round() as i32).cast_unsigned(),
-            _ if format.is_integer() || format.is_packed() => value.round() as u32,
-            _ => value.to_bits(),
+        let bits = if format.is_compressed() { 16 } else { format.storage_channels().1 };
+        let (top, signed_top) = (f64::from(u32::MAX >> (32 - bits)), f64::from(i32::MAX >> (32 - bits)));
+        let fraction = |value: f64, low, top: f64| (((value.clamp(low, 1.0) * top).round() / top) as f32).to_bits();
+        self.border.map(|border| match (format.numeric(), f64::from(border)) {
+            (Numeric::Sint, value) => (value.round().clamp(-signed_top - 1.0, signed_top) as i32).cast_unsigned(),
+            (_, value) if format.is_integer() || format.is_packed() => value.round().min(top) as u32,
+            _ if self.decodes_srgb(format) => border.clamp(0.0, 1.0).to_bits(),
+            (Numeric::Unorm | Numeric::Srgb, value) => fraction(value, 0.0, top),
+            (Numeric::Snorm, value) => fraction(value, -1.0, signed_top),
+            _ => border.to_bits(),
         })
     }
 

@@ -1,4 +1,5 @@
-// A texture unit in software, after the "Texture Fetching" appendix of CUDA's programming guide.
+// A texture unit in software, after the "Texture Fetching" appendix of CUDA's programming guide and, where that is
+// silent, after readings from an H100.
 // Texels travel as four words, which hold floats unless the format is read as integers.
 
 namespace vkcuda_cpu {
@@ -180,7 +181,7 @@ __forceinline__ Words readLevel(const Texture& texture, const Site& site, unsign
 
 __forceinline__ Words sample(cudaTextureObject_t object, const Site& site, float lod) {
     const Texture& texture = textureOf(object);
-    const int fixed = lod > 0 ? min(lod, float(texture.level_count - 1)) * 256 + 0.5f : 0;
+    const int fixed = lod > 0 ? min(lod, float(texture.level_count - 1)) * 256 : 0;
     if (!texture.blends_levels || fixed % 256 == 0) return readLevel(texture, site, (fixed + 128) / 256);
     Words sum = {};
     accumulate(sum, readLevel(texture, site, fixed / 256), 1 - fixed % 256 / 256.0f);
@@ -188,13 +189,21 @@ __forceinline__ Words sample(cudaTextureObject_t object, const Site& site, float
     return sum;
 }
 
-// The level at which the longer of two steps in the coordinates spans one texel.
+// The hardware's estimate of a length.
+inline float roughLength(float x, float y, float z) {
+    const float a = fabsf(x), b = fabsf(y), c = fabsf(z), most = max(a, max(b, c)), least = min(a, min(b, c));
+    return most + (a + b + c - most - least) * (11.0f / 32) + least / 4;
+}
+
+// The level at which the longest step spans one texel, among two steps in the coordinates and their two diagonals.
 inline float lodOf(cudaTextureObject_t object, float3 dx, float3 dy) {
     const Texture& texture = textureOf(object);
     const vkcuda_pitched::Surface& top = *texture.levels;
     const float width = top.row_bytes >> texture.texel_shift, height = top.height, depth = top.slices;
-    return log2f(max(norm3df(dx.x * width, dx.y * height, dx.z * depth),
-                     norm3df(dy.x * width, dy.y * height, dy.z * depth)));
+    const auto length = [&](float a, float b) {
+        return roughLength((a * dx.x + b * dy.x) * width, (a * dx.y + b * dy.y) * height, (a * dx.z + b * dy.z) * depth);
+    };
+    return log2f(max(max(length(1, 0), length(0, 1)), max(length(1, 1), length(1, -1)) * (11.0f / 16)));
 }
 
 inline int faceOf(float x, float y, float z) {
@@ -214,11 +223,15 @@ inline Site cubeSite(cudaTextureObject_t object, float x, float y, float z, int 
     return flatSite(object, 2, (p.x / p.z + 1) / 2, (p.y / p.z + 1) / 2, 0, min(unsigned(cube), cubes - 1) * 6 + face);
 }
 
-// How far a step in the direction moves the coordinates on its face.
+// How far a step in the direction moves the coordinates on its face, with the neighbouring faces folded flat.
 inline float3 cubeStep(float x, float y, float z, float4 step) {
     const int face = faceOf(x, y, z);
-    const float3 p = onFace(face, x, y, z), d = onFace(face, step.x, step.y, step.z);
-    return {(d.x * p.z - p.x * d.z) / (2 * p.z * p.z), (d.y * p.z - p.y * d.z) / (2 * p.z * p.z), 0};
+    const float3 from = onFace(face, x, y, z), to = onFace(face, x + step.x, y + step.y, z + step.z);
+    const float major = max(fabsf(to.x), max(fabsf(to.y), fabsf(to.z))), past_edge = 1 - to.z / major;
+    float across = to.x / major, down = to.y / major;
+    float& crossing = fabsf(down) > fabsf(across) ? down : across;
+    crossing += copysignf(past_edge, crossing);
+    return {(across - from.x / from.z) / 2, (down - from.y / from.z) / 2, 0};
 }
 
 inline Words fetchByIndex(cudaTextureObject_t object, int x) {

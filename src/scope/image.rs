@@ -4,7 +4,7 @@ use std::{ffi::c_void, marker::PhantomData};
 
 use super::{DevicePointer, PitchedLayout, Region, Scope, Surface, Texture};
 use crate::{
-    Error, Filter, Image, ImageDesc, Result, Sampler,
+    AddressMode, Error, Filter, Image, ImageDesc, Result, Sampler,
     backend::{Level, Place, TextureSource},
     resource::ViewKey,
 };
@@ -130,10 +130,14 @@ impl<'a> CudaImage<'a> {
     }
 
     fn texture_of(self, level: Option<u32>, source: TextureSource<'_>, sampler: &Sampler) -> Result<Texture<'a>> {
-        let format = self.desc().format();
+        let (format, mut effective) = (self.desc().format(), *sampler);
+        if self.desc().shape().is_1d() {
+            // NVIDIA reads the one row at its top edge, where a filter would blend in half of the border.
+            effective.address[1] = AddressMode::Clamp;
+        }
         let make = || {
             sampler.validate(format, level.is_none())?;
-            self.scope.context.compute.texture(source, format, sampler)
+            self.scope.context.compute.texture(source, format, &effective)
         };
         self.scope.view(&self.image.keeper, ViewKey::Texture { level, sampler: *sampler }, make).map(Texture)
     }

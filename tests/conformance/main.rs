@@ -1,5 +1,6 @@
 //! Every shape, format and way of access, on every back end.
 
+mod agreement;
 mod boundary;
 mod buffers;
 #[path = "../common/mod.rs"]

@@ -91,6 +91,13 @@ fn borders(bench: &Bench<'_>) -> Result<()> {
     assert_eq!(bench.read::<f32>(&image(Format::Rgba8Unorm)?, sampler.with_border(colour), &outside)?, [colour]);
     assert_eq!(bench.read::<i32>(&image(Format::Rgba16Sint)?, numbers, &outside)?, [[7, -3, 0, 100]]);
     assert_eq!(bench.read::<u32>(&image(Format::Rgba8Uint)?, numbers, &outside)?, [[7, 0, 0, 100]]);
+    let beyond = sampler.with_border([300.0, -300.0, 1.0, 0.0]);
+    assert_eq!(bench.read::<i32>(&image(Format::Rgba8Sint)?, beyond, &outside)?, [[127, -128, 1, 0]]);
+    assert_eq!(bench.read::<f32>(&image(Format::Rgba8Snorm)?, beyond, &outside)?, [[1.0, -1.0, 1.0, 0.0]]);
+
+    let row = bench.image(ImageDesc::new(Shape::D1, Format::R32Float, [2, 1, 1]), &[&[2.0f32, 4.0]])?;
+    let blending = Sampler::LINEAR.with_address(AddressMode::Border);
+    assert_eq!(bench.reds(&row, blending, [Probe::at(0.5, 0.0), Probe::at(1.0, 0.0)])?, [3.0, 2.0]);
     Ok(())
 }
 
