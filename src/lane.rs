@@ -141,10 +141,10 @@ impl Lane {
             // SAFETY: the resources are retired until this signal, and timelines outlive it.
             unsafe { proxy.submit(handoff, &mut record_once) }?;
         } else {
-            let (commands, [signal, twin]) = (ring.record(reuse, record)?, handoff.signals);
-            let batch = Batch { waits: &handoff.waits, commands, signal, binary_signal: turn.binary_signal };
+            let (commands, signals) = (ring.record(reuse, record)?, handoff.signals);
+            let batch = Batch { waits: &handoff.waits, commands, signals, binary_signal: turn.binary_signal };
             // SAFETY: as above, and so is the command pool.
-            unsafe { queue.submit_with_twin(device, &batch, twin) }?;
+            unsafe { queue.submit(device, &batch) }?;
         }
 
         let point = timeline.advance();

@@ -23,17 +23,23 @@ pub(crate) struct Compiler {
     pub compile: unsafe extern "C" fn(u64, c_int, *const Text) -> c_int,
     pub destroy: unsafe extern "C" fn(*mut u64) -> c_int,
     pub log: Output,
-    pub code: Output,
 }
 
-struct Program<'a> {
+/// A program that has compiled.
+pub(crate) struct Program<'a> {
     raw: u64,
     compiler: &'a Compiler,
 }
 
 impl Compiler {
     /// Compiles `main` with the folders and macros of `source`. It can include `<vkcuda.cuh>` and `headers`.
-    pub fn build(&self, source: &Source, main: File<'_>, headers: &[File<'_>], options: &[&str]) -> Result<Vec<u8>> {
+    pub fn build(
+        &self,
+        source: &Source,
+        main: File<'_>,
+        headers: &[File<'_>],
+        options: &[&str],
+    ) -> Result<Program<'_>> {
         let headers = || [("vkcuda.cuh", DEVICE_HEADER)].into_iter().chain(headers.iter().copied());
         let folders = source.include_dirs.iter().map(|folder| [b"-I", folder.as_os_str().as_bytes()].concat());
         let macros = source.defines.iter().map(|(name, value)| format!("-D{name}={value}").into_bytes());
@@ -61,7 +67,7 @@ impl Compiler {
         if !log.is_empty() {
             tracing::warn!("{log}");
         }
-        program.output(self.code)
+        Ok(program)
     }
 
     pub fn check(&self, action: &str, status: c_int) -> Result<()> {
@@ -73,7 +79,7 @@ impl Compiler {
 }
 
 impl Program<'_> {
-    fn output(&self, (get_size, get_bytes): Output) -> Result<Vec<u8>> {
+    pub fn output(&self, (get_size, get_bytes): Output) -> Result<Vec<u8>> {
         let mut size = 0;
         // SAFETY: it writes one size.
         self.compiler.check("measure its output", unsafe { get_size(self.raw, &mut size) })?;

@@ -107,7 +107,8 @@ impl StandIn {
             commands.transition(acquired.image, COLOUR, [Layout::GENERAL, Layout::PRESENT_SRC_KHR]);
             Ok(())
         })?;
-        let batch = Batch { waits: &Waits::default(), commands, signal: None, binary_signal: Some(acquired.drawn) };
+        let batch =
+            Batch { waits: &Waits::default(), commands, signals: [None; 2], binary_signal: Some(acquired.drawn) };
         // SAFETY: the queue is drained before anything in the batch is used again or dropped.
         unsafe { queue.submit(&device.raw, &batch) }?;
         self.uploading = true;

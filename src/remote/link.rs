@@ -180,13 +180,13 @@ impl Link {
     /// Passes a signal on. Resources need no barrier: between turns they belong to the external family already.
     fn submit(&mut self, signals: [Option<(vk::Semaphore, u64)>; 2]) -> Result<()> {
         self.handoff.signals = signals;
-        let (commands, [signal, twin]) = (vk::CommandBuffer::null(), signals);
-        let batch = Batch { waits: &self.handoff.waits, commands, signal, binary_signal: None };
+        let commands = vk::CommandBuffer::null();
+        let batch = Batch { waits: &self.handoff.waits, commands, signals, binary_signal: None };
         // SAFETY: timelines live as long as the context, and the link's own two until its last submit has run.
         unsafe {
             match self.context.proxy.get() {
                 Some(proxy) => proxy.submit(&self.handoff, &mut |_| Ok(())),
-                None => self.queue.submit_with_twin(&self.context.vulkan.raw, &batch, twin),
+                None => self.queue.submit(&self.context.vulkan.raw, &batch),
             }
         }
     }

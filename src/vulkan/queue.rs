@@ -50,7 +50,8 @@ pub(crate) struct Batch<'a> {
     pub waits: &'a Waits,
     /// Null in a batch that only passes a signal on.
     pub commands: vk::CommandBuffer,
-    pub signal: Option<(vk::Semaphore, u64)>,
+    /// Timelines, with their values.
+    pub signals: [Option<(vk::Semaphore, u64)>; 2],
     /// A binary semaphore to signal as well, for a present.
     pub binary_signal: Option<vk::Semaphore>,
 }
@@ -84,22 +85,8 @@ impl Queue {
     /// # Safety
     /// `device` is this queue's, and everything in `batch` stays alive until the work has finished.
     pub unsafe fn submit(&self, device: &ash::Device, batch: &Batch<'_>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.submit_with_twin(device, batch, None) }
-    }
-
-    /// The same, with a second timeline to signal.
-    ///
-    /// # Safety
-    /// As for [`Queue::submit`].
-    pub unsafe fn submit_with_twin(
-        &self,
-        device: &ash::Device,
-        batch: &Batch<'_>,
-        twin: Option<(vk::Semaphore, u64)>,
-    ) -> Result<()> {
         let (mut semaphores, mut values, mut count) = ([vk::Semaphore::null(); 3], [0; 3], 0);
-        for signal in batch.signal.into_iter().chain(twin).chain(batch.binary_signal.map(|semaphore| (semaphore, 0))) {
+        for signal in batch.signals.into_iter().flatten().chain(batch.binary_signal.map(|semaphore| (semaphore, 0))) {
             (semaphores[count], values[count]) = signal;
             count += 1;
         }

@@ -79,6 +79,35 @@ fn a_compile_error_names_the_file_and_line(backend: Backend) {
     assert_fails(gpu.compile("#include \"absent.h\""), ErrorKind::Compile, &["absent.h"]);
 }
 
+#[test]
+#[ignore = "needs an NVIDIA GPU and nvcc"]
+fn what_nvcc_builds_is_loaded() -> anyhow::Result<()> {
+    let (gpu, folder) = (open(Backend::Cuda), tempfile::tempdir()?);
+    let (source, built) = (folder.path().join("kernels.cu"), folder.path().join("built"));
+    std::fs::write(folder.path().join("vkcuda.cuh"), vkcuda::DEVICE_HEADER)?;
+    std::fs::write(&source, SOURCE)?;
+    for (seed, form) in (1..).zip(["--cubin", "--fatbin", "--ptx"]) {
+        let mut nvcc = std::process::Command::new("nvcc");
+        assert!(
+            nvcc.args([form, "-arch=native", "-I"])
+                .arg(folder.path())
+                .arg("-o")
+                .args([&built, &source])
+                .status()?
+                .success()
+        );
+        let code = std::fs::read(&built)?;
+        // SAFETY: nvcc made it.
+        let load = |code| unsafe { gpu.load_binary(code) };
+        assert_eq!(load(&code[..code.len() / 2]).unwrap_err().kind(), ErrorKind::Compile, "{form}");
+        let kernels = Kernels(if form == "--ptx" { gpu.load_ptx(str::from_utf8(&code)?)? } else { load(&code)? });
+        let image = gpu.image(&words(33, 17))?;
+        gpu.stream()?.scope(|cuda| kernels.fill(cuda, &image, seed))?;
+        assert_filled(&image, seed);
+    }
+    Ok(())
+}
+
 fn function_ids_are_stable_and_distinct(backend: Backend) -> Result<()> {
     let gpu = open(backend);
     let (module, again) = (gpu.compile(SOURCE)?, gpu.compile(SOURCE)?);

@@ -226,12 +226,12 @@ impl Device for CudaDevice {
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {
-        let code = libraries::nvrtc()?.compile(source, self.context.driver.architecture(self.context.device)?)?;
-        Ok(Box::new(CudaModule::load(&self.context, &source.name, &code)?))
+        let compiled = libraries::nvrtc()?.compile(source, self.context.driver.architecture(self.context.device)?)?;
+        Ok(Box::new(CudaModule::load(&self.context, &source.name, &compiled.code, &compiled.ptx)?))
     }
 
     fn load(&self, code: &[u8]) -> Result<Box<dyn Module>> {
-        Ok(Box::new(CudaModule::load(&self.context, "the module", code)?))
+        Ok(Box::new(CudaModule::load(&self.context, "the module", code, &[])?))
     }
 
     fn health(&self) -> Result<()> {

@@ -2,13 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::{
+    collections::HashMap,
     ffi::{CStr, CString, c_int},
     ptr,
     sync::Arc,
 };
 
 use super::{
-    code::Code,
+    code::{Code, parameter_counts},
     context::{Context, Free, Object},
     status::is_sticky,
     sys::*,
@@ -23,10 +24,13 @@ const LOG_BYTES: usize = 16 << 10;
 pub(super) struct CudaModule {
     object: Object,
     name: String,
+    /// By kernel, where PTX tells.
+    parameter_counts: HashMap<String, usize>,
 }
 
 impl CudaModule {
-    pub fn load(context: &Arc<Context>, name: &str, bytes: &[u8]) -> Result<Self> {
+    /// `ptx` is what the compiler made `bytes` from, or empty.
+    pub fn load(context: &Arc<Context>, name: &str, bytes: &[u8], ptx: &[u8]) -> Result<Self> {
         let (driver, code) = (context.driver, Code::new(bytes)?);
         let load = |raw: &mut Raw| {
             let mut log = vec![0u8; LOG_BYTES + 1];
@@ -45,7 +49,8 @@ impl CudaModule {
             }
         };
         // SAFETY: that is how a module is destroyed.
-        Ok(Self { object: unsafe { context.own(Free::Driver(driver.cuModuleUnload), load) }?, name: name.into() })
+        let object = unsafe { context.own(Free::Driver(driver.cuModuleUnload), load) }?;
+        Ok(Self { object, name: name.into(), parameter_counts: parameter_counts(ptx) })
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {
@@ -65,18 +70,19 @@ impl CudaModule {
         functions.into_iter().map(|function| Ok(name(function)?.to_string_lossy().into())).collect()
     }
 
-    fn parameter_sizes(&self, function: Raw) -> Result<Vec<usize>> {
+    fn parameter_sizes(&self, name: &str, function: Raw) -> Result<Vec<usize>> {
         let (driver, mut sizes) = (self.object.context.driver, Vec::new());
-        loop {
+        while self.parameter_counts.get(name) != Some(&sizes.len()) {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: it writes two sizes.
             match unsafe { (driver.cuFuncGetParamInfo)(function, sizes.len(), &mut offset, &mut size) } {
-                // Nothing else tells how many there are.
-                CUDA_ERROR_INVALID_VALUE => return Ok(sizes),
+                // The driver tells the count only by this failure, which compute-sanitizer reports as an error.
+                CUDA_ERROR_INVALID_VALUE => break,
                 status => driver.check("cuFuncGetParamInfo", status)?,
             }
             sizes.push(size);
         }
+        Ok(sizes)
     }
 }
 
@@ -121,7 +127,7 @@ impl Module for CudaModule {
         unsafe { call!(driver.cuFuncSetAttribute(raw, dynamic, max_shared_bytes.cast_signed())) }?;
         Ok(Kernel {
             raw,
-            parameter_sizes: self.parameter_sizes(raw)?,
+            parameter_sizes: self.parameter_sizes(name, raw)?,
             max_block_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             max_shared_bytes,
         })

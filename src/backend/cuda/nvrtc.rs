@@ -6,10 +6,20 @@ use std::{collections::HashSet, ffi::c_int, fs};
 use super::sys::Nvrtc;
 use crate::{
     Error, Result, Source,
-    backend::{library::Library, rtc::Compiler},
+    backend::{
+        library::Library,
+        rtc::{Compiler, Output},
+    },
 };
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+
+#[derive(Debug)]
+pub(super) struct Compiled {
+    pub code: Vec<u8>,
+    /// The same kernels as text, which tells how many parameters each has.
+    pub ptx: Vec<u8>,
+}
 
 impl Nvrtc {
     pub(super) fn open(library: Library) -> Result<Self> {
@@ -40,15 +50,16 @@ impl Nvrtc {
     }
 
     /// A cubin, which loads even where NVRTC is newer than the driver. For a GPU newer than NVRTC, PTX.
-    pub(super) fn compile(&self, source: &Source, architecture: c_int) -> Result<Vec<u8>> {
+    pub(super) fn compile(&self, source: &Source, architecture: c_int) -> Result<Compiled> {
         let nearest =
             self.architectures().into_iter().filter(|&known| known <= architecture).max().ok_or_else(|| {
                 Error::unsupported(format!("NVRTC {} no longer compiles for sm_{architecture}", self.version()))
                     .with_remedy("install the NVRTC of CUDA 12")
             })?;
+        let ptx: Output = (self.nvrtcGetPTXSize, self.nvrtcGetPTX);
         let (target, code) = match nearest == architecture {
             true => (format!("-arch=sm_{nearest}"), (self.nvrtcGetCUBINSize, self.nvrtcGetCUBIN)),
-            false => (format!("-arch=compute_{nearest}"), (self.nvrtcGetPTXSize, self.nvrtcGetPTX)),
+            false => (format!("-arch=compute_{nearest}"), ptx),
         };
         let compiler = Compiler {
             name: "NVRTC",
@@ -56,21 +67,21 @@ impl Nvrtc {
             compile: self.nvrtcCompileProgram,
             destroy: self.nvrtcDestroyProgram,
             log: (self.nvrtcGetProgramLogSize, self.nvrtcGetProgramLog),
-            code,
         };
         // A function without __device__ compiles on the CPU back end, so it has to here.
         let mut options = vec![&*target, "-std=c++17", "-default-device"];
         options.extend(source.fast_math.then_some("--use_fast_math"));
         let marked = headers_with_byte_order_marks(source);
         let headers: Vec<_> = marked.iter().map(|(name, text)| (&**name, &**text)).collect();
-        compiler.build(source, (&source.name, &source.text), &headers, &options).map_err(|error| {
+        let program = compiler.build(source, (&source.name, &source.text), &headers, &options).map_err(|error| {
             match error.message().contains(BYTE_ORDER_MARK) {
                 true => {
                     error.with_remedy("save the header as UTF-8 without a byte-order mark, which NVRTC cannot read")
                 }
                 false => error,
             }
-        })
+        })?;
+        Ok(Compiled { code: program.output(code)?, ptx: program.output(ptx)? })
     }
 }
 

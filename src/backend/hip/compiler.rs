@@ -48,7 +48,6 @@ impl Hiprtc {
             compile: self.hiprtcCompileProgram,
             destroy: self.hiprtcDestroyProgram,
             log: (self.hiprtcGetProgramLogSize, self.hiprtcGetProgramLog),
-            code: (self.hiprtcGetCodeSize, self.hiprtcGetCode),
         };
         let target = format!("--offload-arch={architecture}");
         // Like NVRTC, it has to let kernels narrow in braces and cast pointers.
@@ -57,7 +56,8 @@ impl Hiprtc {
         // hipRTC writes a file under the program's name, so the user's goes only into a `#line`.
         let name: String = source.name.bytes().map(|byte| format!("\\{byte:03o}")).collect();
         let text = format!("#include <{PRELUDE_FILE}>\n#line 1 \"{name}\"\n{}", source.text);
-        compiler.build(source, ("vkcuda-source.cu", &text), &[(PRELUDE_FILE, &PRELUDE)], &options)
+        let program = compiler.build(source, ("vkcuda-source.cu", &text), &[(PRELUDE_FILE, &PRELUDE)], &options)?;
+        program.output((self.hiprtcGetCodeSize, self.hiprtcGetCode))
     }
 }
 

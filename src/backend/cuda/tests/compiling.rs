@@ -26,7 +26,7 @@ fn every_shader_compiles_to_a_whole_cubin() {
     // Each compiler takes every file, but the two share the architectures between them.
     for (nvrtc, architecture) in NVRTC.iter().zip([75, 120]) {
         for source in shaders() {
-            let cubin = nvrtc.compile(&source, architecture).unwrap();
+            let cubin = nvrtc.compile(&source, architecture).unwrap().code;
             assert_eq!(Code::new(&cubin).unwrap().ptx_version, None);
         }
     }
@@ -34,7 +34,7 @@ fn every_shader_compiles_to_a_whole_cubin() {
 
 #[test]
 fn a_newer_gpu_gets_ptx_and_an_older_one_an_error() {
-    let ptx = NVRTC[0].compile(&KERNEL.into(), 990).unwrap();
+    let ptx = NVRTC[0].compile(&KERNEL.into(), 990).unwrap().code;
     assert!(Code::new(&ptx).unwrap().ptx_version.unwrap().starts_with("8."));
     assert_says(&NVRTC[1].compile(&KERNEL.into(), 61).unwrap_err(), ErrorKind::Unsupported, &["sm_61", "CUDA 12"]);
 }
@@ -69,6 +69,20 @@ fn headers_may_start_with_a_byte_order_mark() {
 }
 
 #[test]
+fn parameters_are_counted_without_asking_the_driver() {
+    let source = r#"struct Big { char bytes[100]; };
+        __device__ __noinline__ int helper(int a, int b) { return a * b; }
+        extern "C" __global__ void none() {}
+        extern "C" __global__ void __launch_bounds__(64) three(int* __restrict__ out, Big big, bool) {
+            *out = helper(big.bytes[3], *out);
+        }"#;
+    for nvrtc in &*NVRTC {
+        let counts = crate::backend::cuda::code::parameter_counts(&nvrtc.compile(&source.into(), 90).unwrap().ptx);
+        assert_eq!(counts, [("none".into(), 0), ("three".into(), 3)].into());
+    }
+}
+
+#[test]
 fn folders_and_macros_arrive_as_they_are() {
     let folder = tempfile::Builder::new().prefix("a b,c").tempdir().unwrap();
     fs::write(folder.path().join("mine.h"), "constexpr int add(int a, int b) { return a + b; }").unwrap();
@@ -80,7 +94,7 @@ fn folders_and_macros_arrive_as_they_are() {
 
 #[test]
 fn code_that_is_cut_short_anywhere_is_refused() {
-    let cubin = NVRTC[1].compile(&KERNEL.into(), 90).unwrap();
+    let cubin = NVRTC[1].compile(&KERNEL.into(), 90).unwrap().code;
     let header = |words: [u32; 4]| bytemuck::cast::<_, [u8; 16]>(words).to_vec();
     let size = cubin.len() as u32;
     let fatbin = [header([0xba55_ed50, 0x10_0001, size + 16, 0]), header([2, 16, size, 0]), cubin.clone()].concat();

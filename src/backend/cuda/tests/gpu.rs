@@ -134,7 +134,7 @@ fn ptx_loads_and_bad_code_is_explained() {
     assert_says(&refusal(ptx.replace("7.0", "99.0").as_bytes()), ErrorKind::Compile, &["PTX version 99.0", &driver]);
     assert_says(&refusal(&ptx.as_bytes()[..ptx.len() - 4]), ErrorKind::Compile, &["line"]);
     let other = if rig.device.context.driver.architecture(0).unwrap() == 75 { 80 } else { 75 };
-    let cubin = nvrtc().unwrap().compile(&KERNELS.into(), other).unwrap();
+    let cubin = nvrtc().unwrap().compile(&KERNELS.into(), other).unwrap().code;
     assert_says(&refusal(&cubin), ErrorKind::Compile, &["no code for this GPU", "-arch=sm_"]);
     assert!(rig.counts());
 }
