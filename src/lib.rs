@@ -120,7 +120,6 @@ mod manual {
         across_processes = "docs/across-processes.md",
         embedding = "docs/embedding.md",
         guide = "docs/guide.md",
-        readme = "README.md",
         presenting = "docs/presenting.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",
