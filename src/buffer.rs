@@ -17,7 +17,7 @@ use crate::{
     Backend, Error, ErrorKind, Gpu, Result, Shared,
     backend::ExportedMemory,
     context::Context,
-    resource::{Binding, Keeper, Resource, Sealed, Target},
+    resource::{Binding, Keeper, Kind, Resource, Sealed, Target},
     transfer::check_usage,
     vulkan::{self, Dedicated, Memory},
 };
@@ -233,6 +233,10 @@ impl<T: Pod> Buffer<T> {
 impl<T: Pod> Sealed for Buffer<T> {
     fn resource(&self) -> &Arc<Resource> {
         &self.keeper
+    }
+
+    fn resource_kind(&self) -> Kind<'_> {
+        Kind::Buffer { bytes: self.size_bytes() }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     Backend, Error, Format, Gpu, ImageDesc, Result, Shape, Shared,
     backend::{Handle, Level, Place},
     context::Context,
-    resource::{Binding, Keeper, Resource, Sealed, Target},
+    resource::{Binding, Keeper, Kind, Resource, Sealed, Target},
     sync::lock,
     vulkan::{self, Dedicated, HostBuffer, Memory},
 };
@@ -237,6 +237,10 @@ fn linear_twin(context: &Context, depth: &ImageDesc, size: u64) -> Result<(vulka
 impl Sealed for Image {
     fn resource(&self) -> &Arc<Resource> {
         &self.keeper
+    }
+
+    fn resource_kind(&self) -> Kind<'_> {
+        Kind::Image(self)
     }
 }
 

@@ -12,7 +12,7 @@ use std::{
 use ash::vk;
 
 use crate::{
-    Error, Format, Result, Sampler,
+    Error, Format, Image, Result, Sampler,
     backend::{ExportedMemory, Handle},
     context::{Context, Core},
     ownership::Ownership,
@@ -20,7 +20,7 @@ use crate::{
     vulkan::{self, Memory, Owned},
 };
 
-/// An [`Image`](crate::Image) or a [`Buffer`](crate::Buffer): what a [`Queue`](crate::Queue) acquires and releases.
+/// An [`Image`] or a [`Buffer`](crate::Buffer): what a [`Queue`](crate::Queue) acquires and releases.
 pub trait Shared: Sealed + Send + Sync {
     /// The number by which a trace knows this resource.
     fn id(&self) -> ResourceId {
@@ -28,10 +28,20 @@ pub trait Shared: Sealed + Send + Sync {
     }
 }
 
-/// Unnameable outside the crate, like its method's result.
+/// Unnameable outside the crate, like its methods' results.
 pub trait Sealed {
     #[doc(hidden)]
     fn resource(&self) -> &Arc<Resource>;
+
+    #[doc(hidden)]
+    fn resource_kind(&self) -> Kind<'_>;
+}
+
+/// What is behind a [`Shared`].
+#[derive(Debug)]
+pub enum Kind<'a> {
+    Image(&'a Image),
+    Buffer { bytes: u64 },
 }
 
 /// Identifies an image or a buffer. No other in the process ever has the same one.

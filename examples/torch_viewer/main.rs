@@ -16,9 +16,8 @@ use std::{
 use anyhow::Context;
 use clap::Parser;
 use vkcuda::{
-    Buffer, Format, Gpu, Image, ImageDesc, Queue, QueueKind, Ring,
+    Buffer, Format, Gpu, Image, ImageDesc, Queue, QueueKind, Ring, Shared,
     ash::vk,
-    remote::Exportable,
     window::{Frame, Window},
 };
 
@@ -64,7 +63,7 @@ fn view(
     let mut images = Ring::new(3, || gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, width, height)))?;
     let mut queue = gpu.queue(QueueKind::Transfer)?;
 
-    let exported: Vec<_> = buffers.items().iter().map(|buffer| buffer as &dyn Exportable).collect();
+    let exported: Vec<_> = buffers.items().iter().map(|buffer| buffer as &dyn Shared).collect();
     let (mut link, export) = gpu.export(&exported)?;
     export.with_note(format!("{width} {height}")).send(&socket, PATIENCE)?;
     buffers.items().iter().try_for_each(|buffer| link.give(&[buffer]))?;

@@ -31,10 +31,9 @@ pub struct ResourceDesc {
     pub(super) contents: Contents,
 }
 
-/// Unnameable outside the crate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Contents {
+pub(super) enum Contents {
     Buffer { bytes: u64 },
     Pitched { format: Format, size: [u32; 2], row_pitch: u64 },
     Array { format: Format, shape: Shape, extent: [u32; 3], levels: u32, allocated_levels: u32, color_attachment: bool },

@@ -4,7 +4,6 @@
 use std::{fmt, mem, sync::Arc, time::Duration};
 
 use ash::vk;
-use bytemuck::Pod;
 
 use super::{
     Description, Export, ResourceDesc,
@@ -13,49 +12,30 @@ use super::{
     wire::{Courier, Wire, watchdog},
 };
 use crate::{
-    Backend, Buffer, Error, ErrorKind, Gpu, Handoff, Image, ResourceId, Result, Shared,
+    Backend, Error, ErrorKind, Gpu, Handoff, ResourceId, Result, Shared,
     backend::Place,
     context::{Context, Lease, Ticker},
     lane::resources,
     ownership::Side,
     pairing::Uuid,
-    resource::Resource,
+    resource::{Kind, Resource},
     vulkan::{self, Batch, Semaphore},
 };
 
-/// An [`Image`] or a [`Buffer`]: what [`Gpu::export`] takes.
-pub trait Exportable: Shared {
-    /// What it holds, and how far into its binding that starts.
-    #[doc(hidden)]
-    fn contents(&self) -> (Contents, u64);
-}
-
-impl<T: Pod> Exportable for Buffer<T> {
-    fn contents(&self) -> (Contents, u64) {
-        (Contents::Buffer { bytes: self.size_bytes() }, 0)
+/// What a resource holds, and how far into its binding that starts.
+fn contents(shared: &dyn Shared) -> (Contents, u64) {
+    let image = match shared.resource_kind() {
+        Kind::Buffer { bytes } => return (Contents::Buffer { bytes }, 0),
+        Kind::Image(image) => image,
+    };
+    let (desc, format) = (image.desc(), image.desc().format());
+    if let Place::Pitched { address, row_pitch, .. } = image.levels[0].place {
+        return (Contents::Pitched { format, size: desc.size(), row_pitch }, address - image.keeper.mapping.raw);
     }
-}
-
-impl Exportable for Image {
-    fn contents(&self) -> (Contents, u64) {
-        let (desc, format) = (self.desc(), self.desc().format());
-        if let Place::Pitched { address, row_pitch, .. } = self.levels[0].place {
-            return (Contents::Pitched { format, size: desc.size(), row_pitch }, address - self.keeper.mapping.raw);
-        }
-        let (shape, extent, levels) = (desc.shape(), desc.extent(), desc.levels());
-        let color_attachment = desc.usage().contains(vk::ImageUsageFlags::COLOR_ATTACHMENT);
-        (
-            Contents::Array {
-                format,
-                shape,
-                extent,
-                levels,
-                allocated_levels: desc.allocated_levels(),
-                color_attachment,
-            },
-            0,
-        )
-    }
+    let (shape, extent, levels, allocated_levels) =
+        (desc.shape(), desc.extent(), desc.levels(), desc.allocated_levels());
+    let color_attachment = desc.usage().contains(vk::ImageUsageFlags::COLOR_ATTACHMENT);
+    (Contents::Array { format, shape, extent, levels, allocated_levels, color_attachment }, 0)
 }
 
 /// Lends exported resources to another process, and takes them back.
@@ -79,7 +59,7 @@ pub struct Link {
 impl Gpu {
     /// Exports 1 to 64 resources to one other process, which can reach the whole of their allocations from then on.
     /// They stay this process's to use until [`Link::give`].
-    pub fn export(&self, shared: &[&dyn Exportable]) -> Result<(Link, Export)> {
+    pub fn export(&self, shared: &[&dyn Shared]) -> Result<(Link, Export)> {
         let (context, device) = (&self.context, &self.context.vulkan);
         check_count(shared.len())?;
         if context.backend != Backend::Cuda {
@@ -88,7 +68,7 @@ impl Gpu {
         }
         let (mut exported, mut described, mut memory) = (Vec::new(), Vec::new(), Vec::new());
         for shared in shared {
-            let (resource, (contents, start)) = (shared.resource(), shared.contents());
+            let (resource, (contents, start)) = (shared.resource(), contents(*shared));
             resource.check_context(context)?;
             if exported.contains(&resource.id) {
                 return Err(Error::invalid("a resource is named twice in the export"));

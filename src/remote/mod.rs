@@ -18,7 +18,7 @@ pub use self::{
     description::{Description, ResourceDesc},
     export::Export,
     importer::Importer,
-    link::{Exportable, Link},
+    link::Link,
     turn::Turn,
 };
 use crate::{Error, Result};

@@ -23,7 +23,7 @@ impl Turn<'_> {
     }
 
     /// The `CUdeviceptr` of a buffer, or of an image with linear tiling.
-    pub fn pointer(&self, resource: usize) -> Result<u64> {
+    pub fn raw_pointer(&self, resource: usize) -> Result<u64> {
         match self.held(resource)? {
             Mapped { levels, mapping, .. } if levels.is_empty() => Ok(mapping.raw),
             _ => Err(Error::unsupported("an image with optimal tiling has no pointer: its layout is the driver's own")
@@ -32,7 +32,7 @@ impl Turn<'_> {
     }
 
     /// The `cudaSurfaceObject_t` of a mip level, with all its layers.
-    pub fn surface(&self, resource: usize, level: u32) -> Result<u64> {
+    pub fn raw_surface(&self, resource: usize, level: u32) -> Result<u64> {
         self.raw_array(resource, level)?;
         let surface = self.held(resource)?.surfaces.get(level as usize);
         surface.map(|surface| surface.raw).ok_or_else(|| Error::unsupported("a compressed image has no surfaces"))

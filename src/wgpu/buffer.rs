@@ -13,7 +13,7 @@ use wgpu::{
 use super::Interop;
 use crate::{
     Buffer, Error, Result, Shared,
-    resource::{Resource, Sealed},
+    resource::{Kind, Resource, Sealed},
 };
 
 /// The usages that can be shared. wgpu's own shaders check indirect arguments and scale timestamps, as storage.
@@ -92,6 +92,10 @@ impl<T: Pod> Deref for SharedBuffer<T> {
 impl<T: Pod> Sealed for SharedBuffer<T> {
     fn resource(&self) -> &Arc<Resource> {
         self.buffer.resource()
+    }
+
+    fn resource_kind(&self) -> Kind<'_> {
+        self.buffer.resource_kind()
     }
 }
 

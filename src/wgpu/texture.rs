@@ -12,7 +12,7 @@ use wgpu::{
 use super::{Interop, bridge::Tracked, not_vulkan, refusal};
 use crate::{
     Error, ErrorKind, Format, Image, ImageDesc, Result, Shape, Shared,
-    resource::{Resource, Sealed},
+    resource::{Kind, Resource, Sealed},
 };
 
 /// A `wgpu::Texture` and an [`Image`] on the same memory, which lives for as long as either does.
@@ -147,6 +147,10 @@ impl Deref for SharedTexture {
 impl Sealed for SharedTexture {
     fn resource(&self) -> &Arc<Resource> {
         self.image.resource()
+    }
+
+    fn resource_kind(&self) -> Kind<'_> {
+        self.image.resource_kind()
     }
 }
 

@@ -148,7 +148,7 @@ impl Stage {
             let (mut link, export) = self.gpu.export(&[&buffer, &self.image])?;
             let mut importer = Importer::new(export)?;
             link.give(&[&buffer, &self.image])?;
-            importer.turn(&[0, 1], PATIENCE, |turn| turn.surface(1, 0))?;
+            importer.turn(&[0, 1], PATIENCE, |turn| turn.raw_surface(1, 0))?;
             link.take(&[&buffer], PATIENCE)?;
             importer.wait(PATIENCE)?;
             link.wait()

@@ -40,7 +40,7 @@ fn a_queue_and_a_stream_that_wait_for_a_killed_importer_are_released() -> Result
     let mut peer = Peer::playing(|socket| {
         let mut importer = import(&socket)?;
         let kernels = Kernels::load(importer.raw_cuda_context());
-        importer.turn(&[0, 1], PATIENCE, |cuda| kernels.add(cuda.raw_stream(), cuda.pointer(0)?, ENDLESS))?;
+        importer.turn(&[0, 1], PATIENCE, |cuda| kernels.add(cuda.raw_stream(), cuda.raw_pointer(0)?, ENDLESS))?;
         linger(&socket)
     });
     let gpu = open(Backend::Cuda);

@@ -5,7 +5,7 @@ use std::{fs, panic, process::Command, ptr, time::Duration};
 use vkcuda::{
     Backend, Buffer, Error, ErrorKind, Format, Gpu, ImageDesc, QueueKind, Result, Ring, Shape, Shared,
     ash::vk,
-    remote::{Export, Exportable, Importer},
+    remote::{Export, Importer},
 };
 
 use crate::{
@@ -63,8 +63,9 @@ fn a_ring_goes_round_with_a_process_that_never_loads_vulkan() -> Result<()> {
         let kernels = Kernels::load(importer.raw_cuda_context());
         for turn in 0..300 {
             let delay = if turn % 100 == 99 { 100 } else { 0 };
-            importer
-                .turn(&[turn % 3], PATIENCE, |cuda| kernels.add(cuda.raw_stream(), cuda.pointer(turn % 3)?, delay))?;
+            importer.turn(&[turn % 3], PATIENCE, |cuda| {
+                kernels.add(cuda.raw_stream(), cuda.raw_pointer(turn % 3)?, delay)
+            })?;
         }
         assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains("libvulkan"));
         Ok(())
@@ -113,7 +114,7 @@ fn every_level_of_every_shape_is_exact_both_ways() -> Result<()> {
             for (index, level) in levels() {
                 let (resource, desc) = (&described.resources()[index], described.resources()[index].image().unwrap());
                 let texels = match resource.row_pitch() {
-                    Some(pitch) => Texels::Pitched(cuda.pointer(index)?, pitch),
+                    Some(pitch) => Texels::Pitched(cuda.raw_pointer(index)?, pitch),
                     None => Texels::Array(cuda.raw_array(index, level)?),
                 };
                 let [width, height, depth] = desc.level_extent(level).map(|side| side as usize);
@@ -123,9 +124,9 @@ fn every_level_of_every_shape_is_exact_both_ways() -> Result<()> {
                     "{desc:?} {level}"
                 );
             }
-            kernels.mark(cuda.raw_stream(), cuda.surface(0, 1)?)?;
-            assert_fails(cuda.surface(0, 3), ErrorKind::InvalidInput, &["3 levels"]);
-            assert_fails(cuda.pointer(0), ErrorKind::Unsupported, &["tiling"]);
+            kernels.mark(cuda.raw_stream(), cuda.raw_surface(0, 1)?)?;
+            assert_fails(cuda.raw_surface(0, 3), ErrorKind::InvalidInput, &["3 levels"]);
+            assert_fails(cuda.raw_pointer(0), ErrorKind::Unsupported, &["tiling"]);
             assert_fails(cuda.raw_array(2, 0), ErrorKind::Unsupported, &["array"]);
             Ok(())
         })
@@ -134,9 +135,9 @@ fn every_level_of_every_shape_is_exact_both_ways() -> Result<()> {
     let gpu = open(Backend::Cuda);
     let images = descs.iter().map(|desc| gpu.image(desc)).collect::<Result<Vec<_>>>()?;
     levels().try_for_each(|(index, level)| images[index].write(level, &pattern(index, level)))?;
-    let (mut link, export) = gpu.export(&images.iter().map(|image| image as &dyn Exportable).collect::<Vec<_>>())?;
-    export.send(&peer.socket, PATIENCE)?;
     let all: Vec<_> = images.iter().map(|image| image as &dyn Shared).collect();
+    let (mut link, export) = gpu.export(&all)?;
+    export.send(&peer.socket, PATIENCE)?;
     link.give(&all)?;
     link.take(&all, PATIENCE)?;
     for (index, level) in levels() {
@@ -178,7 +179,7 @@ fn misuse_is_an_error_that_changes_nothing() -> Result<()> {
     assert_fails(queue.acquire(&[&a]), ErrorKind::OutOfTurn, &["another process", "take"]);
     assert_fails(link.take(&[&a], Duration::ZERO), ErrorKind::Timeout, &["handed"]);
     assert_fails(importer.turn(&[2], PATIENCE, |_| Ok(())), ErrorKind::InvalidInput, &["not among the 2"]);
-    assert_fails(importer.turn(&[0], PATIENCE, |cuda| cuda.pointer(1)), ErrorKind::OutOfTurn, &["not part"]);
+    assert_fails(importer.turn(&[0], PATIENCE, |cuda| cuda.raw_pointer(1)), ErrorKind::OutOfTurn, &["not part"]);
     link.take(&[&a], Duration::ZERO)?;
 
     link.give(&[&a])?;
