@@ -4,6 +4,7 @@ use crate::{Error, Format, Numeric, Result};
 
 /// What a surface access outside the image does. A kernel receives it as `cudaSurfaceBoundaryMode`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, bytemuck::NoUninit)]
+#[non_exhaustive]
 #[repr(u32)]
 pub enum BoundaryMode {
     /// A read gives zero and a write is dropped.
