@@ -179,12 +179,13 @@ impl Lane {
     }
 
     /// Whether the oldest command buffer is free, which it is made to be when too many are pending.
-    fn make_room(&self) -> Result<bool> {
-        let Some((ring, oldest)) = self.commands.as_ref().and_then(|ring| Some((ring, ring.oldest()?))) else {
+    fn make_room(&mut self) -> Result<bool> {
+        let Some((oldest, ring)) = self.commands.as_mut().and_then(|ring| Some((ring.oldest()?, ring))) else {
             return Ok(false);
         };
-        if ring.len() < MAX_PENDING_SUBMITS {
-            return self.timeline.has_reached(oldest);
+        let is_free = ring.pick_finished(self.timeline.value()?);
+        if is_free || ring.len() < MAX_PENDING_SUBMITS {
+            return Ok(is_free);
         }
         self.core.wait_for_signal(Point { party: self.timeline.party, value: oldest }).map(|()| true)
     }

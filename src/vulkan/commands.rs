@@ -38,6 +38,15 @@ impl CommandRing {
         self.buffers.front().map(|&(_, value)| value)
     }
 
+    /// Makes the buffer that finished last the oldest, as it is the likeliest to be in the CPU's cache. Gives whether
+    /// any has finished.
+    pub fn pick_finished(&mut self, reached: u64) -> bool {
+        let last = self.buffers.partition_point(|&(_, value)| value <= reached).checked_sub(1);
+        let Some((raw, _)) = last.and_then(|last| self.buffers.remove(last)) else { return false };
+        self.buffers.push_front((raw, 0));
+        true
+    }
+
     /// Records a command buffer. With `reuse`, the oldest buffer must be free now.
     pub fn record(&mut self, reuse: bool, body: impl FnOnce(Commands<'_>) -> Result<()>) -> Result<vk::CommandBuffer> {
         let device = &self.pool.device.raw;
