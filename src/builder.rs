@@ -19,6 +19,7 @@ pub struct GpuBuilder {
     cpu_fallback: bool,
     choice: Choice,
     timeout: Duration,
+    graphics_queue: bool,
     validation: Option<MessageHandler>,
     /// The user's `CUcontext`, opened when it was given.
     pub(crate) borrowed_compute: Option<(Candidate, Arc<dyn backend::Device>)>,
@@ -33,6 +34,7 @@ impl Default for GpuBuilder {
             cpu_fallback: false,
             choice: Choice::First,
             timeout: Duration::from_secs(30),
+            graphics_queue: true,
             validation: None,
             borrowed_compute: None,
             first_value: 0,
@@ -50,7 +52,7 @@ pub(crate) struct Pair {
 
 impl Pair {
     pub fn needs(&self) -> Needs {
-        Needs { memory_fd: true, semaphore_fd: self.backend.has_native_interop() }
+        Needs { memory_fd: true, semaphore_fd: self.backend.has_native_interop(), ..Needs::default() }
     }
 }
 
@@ -81,6 +83,13 @@ impl GpuBuilder {
         Self { timeout, ..self }
     }
 
+    /// Whether a device that vkcuda creates gets a graphics queue, as is the default. Without one, each round trip
+    /// between CUDA and Vulkan is a few percent faster, and [`QueueKind::Graphics`](crate::QueueKind::Graphics) and
+    /// depth images are refused. A device that has no other queue for compute keeps it.
+    pub fn graphics_queue(self, graphics_queue: bool) -> Self {
+        Self { graphics_queue, ..self }
+    }
+
     /// Turns on Vulkan's validation layer with synchronisation checks, and passes its warnings and errors to
     /// `report`. A borrowed instance has its own layers, so this does nothing there.
     pub fn validation(self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
@@ -91,7 +100,8 @@ impl GpuBuilder {
     pub fn open(&self) -> Result<Gpu> {
         let instance = Instance::create(self.validation.clone())?;
         let pair = self.choose(&instance, &instance.physical_devices()?)?;
-        let device = vulkan::Device::create(&instance, pair.physical, pair.needs())?;
+        let needs = Needs { no_graphics: !self.graphics_queue, ..pair.needs() };
+        let device = vulkan::Device::create(&instance, pair.physical, needs)?;
         self.open_on(pair, device)
     }
 
@@ -134,6 +144,7 @@ impl fmt::Debug for GpuBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("GpuBuilder").field("backend", &self.backend).field("device", &self.choice))
             .field("cpu_fallback", &self.cpu_fallback)
+            .field("graphics_queue", &self.graphics_queue)
             .field("timeout", &self.timeout)
             .finish_non_exhaustive()
     }

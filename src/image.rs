@@ -47,7 +47,9 @@ impl Context {
         let most = self.compute.limits().max_extent[desc.shape() as usize];
         desc.check_extent(most, &format!("the {} back end", self.backend))?;
         if desc.format().is_depth() && !self.vulkan.queues[0].flags.contains(vk::QueueFlags::GRAPHICS) {
-            return Err(Error::unsupported("a depth image needs a graphics queue, and the borrowed one is not"));
+            return Err(Error::unsupported(
+                "a depth image needs a graphics queue, and the Gpu's first queue is not one",
+            ));
         }
         Ok(())
     }

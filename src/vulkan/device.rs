@@ -13,6 +13,8 @@ use crate::{Error, Result, error::Call};
 pub(crate) struct Needs {
     pub memory_fd: bool,
     pub semaphore_fd: bool,
+    /// Leaves the graphics queue out, if another can compute.
+    pub no_graphics: bool,
 }
 
 impl Needs {
@@ -54,7 +56,11 @@ impl Device {
             extensions.extend(instance.offered(physical, &[khr::swapchain::NAME])?);
         }
         let families = instance.families(physical);
-        let chosen = choose_families(&families)?;
+        let mut chosen = choose_families(&families)?;
+        let can_compute = |&family: &u32| families[family as usize].queue_flags.contains(vk::QueueFlags::COMPUTE);
+        if needs.no_graphics && chosen.get(1).is_some_and(can_compute) {
+            chosen.remove(0);
+        }
         let queue_infos: Vec<_> = (chosen.iter())
             .map(|&family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]))
             .collect();
@@ -132,7 +138,7 @@ impl Device {
     /// runs beside CUDA without a context switch.
     pub fn queue_for(&self, work: vk::QueueFlags) -> Result<&Arc<Queue>> {
         (self.queues.iter().rev().find(|queue| queue.flags.contains(work)))
-            .ok_or_else(|| Error::unsupported(format!("this needs a {work:?} queue, and the borrowed one is not")))
+            .ok_or_else(|| Error::unsupported(format!("this needs a {work:?} queue, and the Gpu was given none")))
     }
 
     pub fn has(&self, extension: &CStr) -> bool {

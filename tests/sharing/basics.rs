@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, thread};
 
-use vkcuda::{Backend, ErrorKind, Format, Gpu, ImageDesc, Result, Source, Survey};
+use vkcuda::{Backend, ErrorKind, Format, Gpu, ImageDesc, QueueKind, Result, Source, Survey};
 
 use crate::{
-    common::{Messages, assert_fails, on_every_backend, open, ran_in_child},
+    common::{Messages, assert_fails, on_every_backend, open, open_with, ran_in_child},
     kernels::{Kernels, SOURCE, assert_filled, words},
 };
 
@@ -13,6 +13,7 @@ on_every_backend!(
     images_start_zeroed_and_keep_what_is_written,
     buffers_are_written_and_read_in_parts,
     a_device_can_be_chosen,
+    the_graphics_queue_can_be_left_out,
     a_compile_error_names_the_file_and_line,
     function_ids_are_stable_and_distinct,
     objects_move_between_threads,
@@ -41,6 +42,21 @@ fn buffers_are_written_and_read_in_parts(backend: Backend) -> Result<()> {
         assert_eq!(buffer.read(..=0)?, [[0; 3]]);
         assert!(buffer.read(1..1)?.is_empty());
     }
+    Ok(())
+}
+
+fn the_graphics_queue_can_be_left_out(backend: Backend) -> Result<()> {
+    let gpu = open_with(backend, |builder| builder.graphics_queue(false));
+    let (kernels, image) = (Kernels::compile(&gpu)?, gpu.image(&words(33, 9))?);
+    gpu.stream()?.scope(|cuda| kernels.fill(cuda, &image, 7))?;
+    gpu.queue(QueueKind::Compute)?.record(&[&image], |_, _| Ok(()))?;
+    assert_filled(&image, 7);
+    if backend == Backend::Cpu {
+        // Lavapipe has only the one queue.
+        return gpu.queue(QueueKind::Graphics).map(drop);
+    }
+    assert_fails(gpu.queue(QueueKind::Graphics), ErrorKind::Unsupported, &["GRAPHICS queue"]);
+    assert_fails(gpu.image(&ImageDesc::new_2d(Format::D32Float, 8, 8)), ErrorKind::Unsupported, &["graphics queue"]);
     Ok(())
 }
 

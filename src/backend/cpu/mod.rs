@@ -51,7 +51,7 @@ pub(super) struct CpuDevice {
 
 impl CpuDevice {
     pub fn open(vulkan: &Arc<vulkan::Device>) -> Result<Self> {
-        let needs = Needs { memory_fd: true, semaphore_fd: false };
+        let needs = Needs { memory_fd: true, ..Needs::default() };
         let cores = (ThreadPoolBuilder::new().thread_name(|_| "vkcuda-kernel".into()).stack_size(STACK_BYTES).build())
             .map_err(|error| Error::io("start the CPU back end's threads", error))?;
         Ok(Self {
