@@ -1,12 +1,11 @@
 //! CUDA's turn.
 
-use std::{
-    ffi::c_void,
-    fmt,
-    sync::{Mutex, PoisonError},
-};
+use std::{ffi::c_void, fmt, sync::Mutex};
 
-use crate::{Gpu, Result, Scope, backend, sync::lock};
+use crate::{
+    Gpu, Result, Scope, backend,
+    sync::{exclusive, lock},
+};
 
 /// Takes CUDA's turns on shared resources. Its work runs in order, after the calls that enqueue it have returned.
 pub struct Stream {
@@ -51,7 +50,7 @@ impl Stream {
     /// # }
     /// ```
     pub fn scope<R>(&mut self, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
-        let scope = &*self.scope.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let scope = &*exclusive(&mut self.scope);
         scope.begin()?;
         let mut unwinding = EndOnUnwind(Some(scope));
         let result = body(scope);

@@ -11,7 +11,10 @@ mod stand_in;
 mod surface;
 mod swapchain;
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, Mutex},
+};
 
 use ash::vk;
 use raw_window_handle::{HasDisplayHandle, HasWindowHandle};
@@ -24,7 +27,7 @@ use self::{
     stand_in::StandIn,
     surface::Window,
 };
-use crate::{Error, ErrorKind, Gpu, Image, ImageDesc, Result, Shape};
+use crate::{Error, ErrorKind, Gpu, Image, ImageDesc, Result, Shape, sync::exclusive};
 
 /// What became of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +61,8 @@ pub struct Presenter {
 
 enum Way {
     Direct(Box<Direct>),
-    Relay(Box<Relay>),
+    /// The lock only makes the presenter `Sync`, and is never taken.
+    Relay(Box<Mutex<Relay>>),
     Offscreen(Box<Painter>),
 }
 
@@ -98,7 +102,7 @@ impl Presenter {
         let stand_in = StandIn::find(context, &window, size, options, relay_reason.as_ref())?;
         let device_name = stand_in.name.clone();
         tracing::info!(reason = relay_reason.as_ref().map(Error::message), "relaying frames through {device_name}");
-        let way = Way::Relay(Box::new(Relay::new(context, stand_in, options)?));
+        let way = Way::Relay(Box::new(Mutex::new(Relay::new(context, stand_in, options)?)));
         Ok(Self { way, size, device_name, relay_reason })
     }
 
@@ -128,7 +132,7 @@ impl Presenter {
         let queued = match &mut self.way {
             _ if self.size.contains(&0) => false,
             Way::Direct(direct) => direct.present(image, self.size)?,
-            Way::Relay(relay) => relay.present(image, self.size)?,
+            Way::Relay(relay) => exclusive(relay).present(image, self.size)?,
             Way::Offscreen(painter) => painter.paint(image, Destination::Canvas(self.size)).map(|_| true)?,
         };
         Ok(if queued { Presented::Queued } else { Presented::Skipped })
@@ -149,7 +153,7 @@ impl Presenter {
     pub fn finish(&mut self) -> Result<()> {
         match &mut self.way {
             Way::Direct(direct) => direct.painter.context.wait(direct.painter.last()),
-            Way::Relay(relay) => relay.finish().map(drop),
+            Way::Relay(relay) => exclusive(relay).finish().map(drop),
             Way::Offscreen(painter) => painter.context.wait(painter.last()),
         }
     }
@@ -157,7 +161,7 @@ impl Presenter {
     /// Whether the window system has taken the frame that was just queued. Only the relay has to wait to know.
     #[cfg(feature = "window")]
     pub(crate) fn confirm(&mut self) -> Result<bool> {
-        if let Way::Relay(relay) = &mut self.way { relay.finish() } else { Ok(true) }
+        if let Way::Relay(relay) = &mut self.way { exclusive(relay).finish() } else { Ok(true) }
     }
 
     /// Waits for an offscreen presenter's last frame, and gives it as tight rows of RGBA bytes, from the top.

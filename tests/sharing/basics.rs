@@ -148,9 +148,3 @@ fn objects_move_between_threads(backend: Backend) -> Result<()> {
     elsewhere(|| drop((image, stream, kernels)));
     gpu.wait_idle()
 }
-
-const _: () = {
-    use vkcuda::{Buffer, Error, Function, GpuBuilder, Image, Module, Queue, Stream, trace::Recorder};
-    const fn is_send_and_sync<T: Send + Sync>() {}
-    is_send_and_sync::<(Gpu, GpuBuilder, Image, Buffer<u8>, Queue, Stream, Module, Function, Error, Recorder)>();
-};

@@ -10,4 +10,5 @@ mod lifetimes;
 mod misuse;
 mod pattern;
 mod protocol;
+mod threads;
 mod trace;
