@@ -9,7 +9,7 @@ use std::{
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Event, Trace};
+use super::{Event, EventKind, Trace};
 use crate::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -42,6 +42,17 @@ fn one_at_a_time<S: Serializer>(events: &[Event], serializer: S) -> Result<S::Ok
     serializer.collect_seq(names.chain(events.iter().map(complete_event)))
 }
 
+fn category(kind: EventKind) -> &'static str {
+    match kind {
+        EventKind::Launch => "launch",
+        EventKind::Copy => "copy",
+        EventKind::Wait => "wait",
+        EventKind::Signal => "signal",
+        EventKind::Submit => "submit",
+        EventKind::EngineSubmit => "engine_submit",
+    }
+}
+
 fn complete_event(event: &Event) -> Value {
     let microseconds = |duration: Duration| duration.as_nanos() as f64 / 1e3;
     let mut args = json!({"resources": event.resources()});
@@ -53,7 +64,7 @@ fn complete_event(event: &Event) -> Value {
     json!({
         "ph": "X",
         "name": event.name(),
-        "cat": format!("{:?}", event.kind()).to_lowercase(),
+        "cat": category(event.kind()),
         "pid": 1,
         "tid": event.track(),
         "ts": microseconds(event.start),
