@@ -11,6 +11,7 @@ use crate::vulkan::{Barriers, Commands, Waits};
 ///
 /// Every barrier, and every wait, is for `ALL_COMMANDS`. The semaphores are timelines, so their values go in a
 /// `VkTimelineSemaphoreSubmitInfo` or in `VkSemaphoreSubmitInfo`. Parts that a hand-off does not have are empty.
+/// The default has none, for a submit that shares nothing.
 #[derive(Default)]
 pub struct Handoff {
     pub(crate) waits: Waits,

@@ -4,11 +4,11 @@
 //! which `?` takes your own error type:
 //!
 //! ```no_run
-//! use vkcuda::{Grid, window::{Key, Window}};
+//! use vkcuda::{Grid, Source, window::{Key, Window}};
 //!
 //! # fn main() -> anyhow::Result<()> {
 //! let mut window = Window::builder("plasma").size([800, 600]).build()?;
-//! let plasma = window.gpu().compile(&*std::fs::read_to_string("plasma.cu")?)?.function("plasma")?;
+//! let plasma = window.gpu().compile(Source::from_file("plasma.cu")?)?.function("plasma")?;
 //! while let Some(frame) = window.next_frame()? {
 //!     if frame.pressed(Key::Escape) {
 //!         frame.exit();
