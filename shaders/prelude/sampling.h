@@ -201,7 +201,8 @@ inline float lodOf(cudaTextureObject_t object, float3 dx, float3 dy) {
     const vkcuda_pitched::Surface& top = *texture.levels;
     const float width = top.row_bytes >> texture.texel_shift, height = top.height, depth = top.slices;
     const auto length = [&](float a, float b) {
-        return roughLength((a * dx.x + b * dy.x) * width, (a * dx.y + b * dy.y) * height, (a * dx.z + b * dy.z) * depth);
+        const float3 step = {a * dx.x + b * dy.x, a * dx.y + b * dy.y, a * dx.z + b * dy.z};
+        return roughLength(step.x * width, step.y * height, step.z * depth);
     };
     return log2f(max(max(length(1, 0), length(0, 1)), max(length(1, 1), length(1, -1)) * (11.0f / 16)));
 }

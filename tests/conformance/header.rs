@@ -166,7 +166,8 @@ fn each_named_form_reaches_its_texel(backend: Backend) -> Result<()> {
 
 const WIDE: &str = r#"
 #include <vkcuda.cuh>
-extern "C" __global__ void both(cudaSurfaceObject_t wide, cudaSurfaceObject_t single, vkcuda::Format format, int shift) {
+extern "C" __global__ void both(cudaSurfaceObject_t wide, cudaSurfaceObject_t single, vkcuda::Format format,
+                                int shift) {
     const int x = 4 * threadIdx.x + shift, y = threadIdx.y;
     uint4 pixels[4];
 #pragma unroll 1

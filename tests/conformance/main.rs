@@ -3,6 +3,8 @@
 mod agreement;
 mod boundary;
 mod buffers;
+#[cfg(feature = "cli")]
+mod command;
 #[path = "../common/mod.rs"]
 mod common;
 mod copies;

@@ -6,7 +6,12 @@ use vkcuda::{Backend, Format, Result};
 
 use crate::{
     common::{on_every_backend, open},
-    suite::{self, report::Kind},
+    suite::{
+        self,
+        ledger::{Blocks, Expected, Ledger},
+        report::Kind,
+        rig::Outcome,
+    },
 };
 
 on_every_backend!(are_exact);
@@ -26,5 +31,18 @@ fn are_exact(backend: Backend) -> Result<()> {
     for &wanted in Format::ALL.iter().filter(|&&format| !is_refused(format)) {
         assert!(report.tally(|_, format| format == wanted).exact > 0, "{wanted} is always refused");
     }
+    Ok(())
+}
+
+#[test]
+fn one_wrong_byte_fails_a_case_and_is_located() -> Result<()> {
+    let gpu = open(Backend::Cpu);
+    let results = gpu.buffer(64, Default::default())?;
+    let mut ledger = Ledger::new(&results);
+    let blocks = Blocks::new(Format::Rg8Uint, [3, 2, 2]);
+    ledger.expect("the step".into(), blocks, Expected::Zeros, |range| results.write(range.start + 17, &[9]));
+    let outcome = ledger.settle()?;
+    let line = "the step: 1 of 12 wrong; at [2, 0, 1] [00, 09] should be [00, 00]";
+    assert!(matches!(&outcome, Outcome::Failed(faults) if faults == &[line]), "{outcome:?}");
     Ok(())
 }

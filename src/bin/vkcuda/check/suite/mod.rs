@@ -8,7 +8,7 @@ pub mod case;
 pub mod commands;
 mod image;
 pub mod kernels;
-mod ledger;
+pub mod ledger;
 pub mod random;
 pub mod report;
 pub mod rig;

@@ -68,7 +68,7 @@ enum Section {
 pub static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let mut random = Random::new(0, 0);
     // A quarter of it only counts. GPUs compress such bytes, and noise hides a side that reads them raw.
-    let word = |at: u64| if at / 128 % 4 == 0 { at << 32 | at } else { random.word() };
+    let word = |at: u64| if at % 512 < 128 { at << 32 | at } else { random.word() };
     let any: Vec<u8> = (0..PERIOD as u64 / 8).map(word).flat_map(u64::to_le_bytes).collect();
     let is_extreme = |byte: u8| matches!(byte & 0x7c, 0 | 0x7c);
     let sampled: Vec<u8> = any.iter().map(|&byte| if is_extreme(byte) { byte ^ 0x20 } else { byte }).collect();
