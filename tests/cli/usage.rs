@@ -27,6 +27,12 @@ fn check_passes(backend: Backend) {
     assert!(printed.stdout.contains("3 exact, 0 failed"), "{}", printed.stdout);
 }
 
+#[test]
+fn check_names_back_ends_as_run_does() {
+    Folder::new().command("check --backend auto --seed 1 --cases 1").ends_with(0);
+    Folder::new().command("check --backend metal").fails(2, &["auto", "cuda", "cpu"]);
+}
+
 fn a_device_is_chosen_by_its_number(backend: Backend) {
     let folder = Folder::with_kernel("put(1);");
     folder.run(backend, "k.cu --device 99 -o out.png").fails(1, &["device 99", "vkcuda info"]);

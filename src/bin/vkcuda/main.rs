@@ -3,6 +3,7 @@
 
 mod check;
 mod console;
+mod device;
 mod interrupt;
 mod run;
 

@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use vkcuda::{Backend, Gpu};
+use vkcuda::Gpu;
 
 use self::suite::{
     case::Case,
@@ -22,6 +22,7 @@ use self::suite::{
 };
 use crate::{
     console::{note, print},
+    device::DeviceChoice,
     interrupt,
 };
 
@@ -30,12 +31,8 @@ const SHOWN: usize = 5;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
-    /// The back end to check [default: the first with a GPU, else cpu]
-    #[arg(long)]
-    backend: Option<Backend>,
-    /// The device to check, as `vkcuda info` numbers it
-    #[arg(long, value_name = "N")]
-    device: Option<usize>,
+    #[command(flatten)]
+    device: DeviceChoice,
     /// Chooses the cases [default: a random one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -69,13 +66,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn open(options: &Options, messages: Arc<Mutex<Vec<String>>>) -> Result<Gpu> {
-    let mut builder = Gpu::builder().cpu_fallback(true);
-    if let Some(backend) = options.backend {
-        builder = builder.backend(backend);
-    }
-    if let Some(index) = options.device {
-        builder = builder.device_index(index);
-    }
+    let mut builder = options.device.builder();
     if options.validate {
         builder = builder.validation(move |text| messages.lock().into_iter().for_each(|mut all| all.push(text.into())));
     }
@@ -114,7 +105,7 @@ fn check_many(gpu: &Gpu, seed: u64, options: &Options) -> Result<()> {
     print(format_args!("\n{report}\nA cell counts the exact cases; \".\" means that none was drawn."))?;
     print(format_args!("{exact} exact, {failed} failed and {refused} refused in {:.1?}", start.elapsed()))?;
     let mut command = format!("vkcuda check --backend {}", gpu.backend());
-    options.device.iter().try_for_each(|index| write!(command, " --device {index}"))?;
+    options.device.index.iter().try_for_each(|index| write!(command, " --device {index}"))?;
     for failure in report.failures.iter().take(SHOWN) {
         print(format_args!("\n{failure}\n  to repeat it: {command} --seed {seed} --case {}", failure.number))?;
     }

@@ -80,13 +80,7 @@ fn check_destinations(options: &Options, sources: Option<&Sources>, frames: u32)
 }
 
 fn open_gpu(options: &Options, complaints: Arc<AtomicUsize>) -> Result<Gpu> {
-    let mut builder = Gpu::builder().cpu_fallback(true);
-    if let Some(backend) = options.backend.0 {
-        builder = builder.backend(backend);
-    }
-    if let Some(index) = options.device {
-        builder = builder.device_index(index);
-    }
+    let mut builder = options.device.builder();
     if options.validate {
         builder = builder.validation(move |message| {
             complaints.fetch_add(1, Ordering::Relaxed);

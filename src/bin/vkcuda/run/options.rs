@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::{
     Args, ValueEnum,
-    builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser},
+    builder::{PathBufValueParser, TypedValueParser},
 };
-use vkcuda::{Backend, Format};
+use vkcuda::Format;
 
 use super::output::Output;
+use crate::device::DeviceChoice;
 
 /// The limit on the width and the height of the target and of the input picture.
 pub const LONGEST_SIDE: u32 = 16_384;
@@ -28,13 +29,8 @@ pub struct Options {
     #[arg(value_name = "FILE.cu")]
     pub(super) source: Option<PathBuf>,
 
-    /// What runs the kernel; auto takes a GPU, or else the CPU
-    #[arg(long, default_value = "auto", ignore_case = true, value_parser = backend_parser())]
-    pub(super) backend: BackendChoice,
-
-    /// The back end's device, as `vkcuda info` numbers it
-    #[arg(long, value_name = "N")]
-    pub(super) device: Option<usize>,
+    #[command(flatten)]
+    pub(super) device: DeviceChoice,
 
     /// The size in pixels, such as 1920x1080
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
@@ -67,15 +63,6 @@ pub struct Options {
     /// Run under Vulkan's validation layer, and fail if it reports anything
     #[arg(long)]
     pub(super) validate: bool,
-}
-
-/// `None` is `auto`.
-#[derive(Clone, Copy)]
-pub struct BackendChoice(pub Option<Backend>);
-
-fn backend_parser() -> impl TypedValueParser<Value = BackendChoice> {
-    let names = Backend::ALL.iter().map(|backend| &*backend.to_string().leak());
-    PossibleValuesParser::new(["auto"].into_iter().chain(names)).map(|name| BackendChoice(name.parse().ok()))
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
