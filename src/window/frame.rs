@@ -203,12 +203,12 @@ impl Frame {
 
     /// Whether a key has gone down since the frame before.
     pub fn pressed(&self, key: Key) -> bool {
-        self.presses().contains(&key)
+        self.presses().contains(&key.as_reported())
     }
 
     /// Whether a key is down. A tap between two frames counts as down for one.
     pub fn held(&self, key: Key) -> bool {
-        self.input.holds(key)
+        self.input.holds(key.as_reported())
     }
 
     /// Puts a text in the title, until the next call. The title shows its first 200 characters, on one line.

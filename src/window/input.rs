@@ -13,7 +13,7 @@ const PIXELS_A_LINE: f64 = 40.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Key {
-    /// A letter in lower case, a digit or a sign.
+    /// A letter, a digit or a sign. A letter is reported in lower case, and can be asked for in either.
     Char(char),
     /// F1 to F12.
     Function(u8),
@@ -44,10 +44,19 @@ pub enum Key {
 }
 
 impl Key {
+    /// The one value under which this key is reported.
+    pub(super) fn as_reported(self) -> Self {
+        match self {
+            Self::Char(' ') => Self::Space,
+            Self::Char(sign) => sign.to_lowercase().next().map_or(self, Self::Char),
+            _ => self,
+        }
+    }
+
     fn from_winit(key: &keyboard::Key) -> Option<Self> {
         use NamedKey::*;
         let named = match key {
-            keyboard::Key::Character(text) => return text.chars().flat_map(char::to_lowercase).next().map(Self::Char),
+            keyboard::Key::Character(text) => return text.chars().next().map(|sign| Self::Char(sign).as_reported()),
             keyboard::Key::Named(named) => named,
             _ => return None,
         };

@@ -163,6 +163,8 @@ fn real_mouse_and_key_events_reach_the_frame() {
                 let frame = window.next_frame().unwrap().unwrap();
                 let mouse = frame.mouse();
                 keys.extend_from_slice(frame.presses());
+                assert_eq!(frame.pressed(Key::Char('S')), frame.presses().contains(&Key::Char('s')));
+                assert_eq!(frame.held(Key::Char(' ')), frame.held(Key::Space));
                 clicked |= mouse.pressed(Button::Right) && mouse.held(Button::Right);
                 (wheel, motion) = (wheel + mouse.wheel(), [0, 1].map(|axis| motion[axis] + mouse.motion()[axis]));
                 frame.pressed(Key::Enter).then(|| (mouse, frame.held(Key::Left)))
