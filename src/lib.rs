@@ -121,6 +121,7 @@ mod manual {
         embedding = "docs/embedding.md",
         guide = "docs/guide.md",
         presenting = "docs/presenting.md",
+        support = "docs/support.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",
     }
