@@ -2,19 +2,20 @@
 
 use std::{any::type_name, fmt, marker::PhantomData};
 
-use crate::{ResourceId, Scope, ownership::Party};
+use super::StreamId;
+use crate::{ResourceId, Scope};
 
 /// A driver's handle or an address, with the stream and the resource that it came from.
 #[derive(Clone, Copy)]
 pub(super) struct Tagged<'a> {
     pub raw: u64,
-    pub origin: (Party, ResourceId),
+    pub origin: (StreamId, ResourceId),
     scope: PhantomData<&'a Scope>,
 }
 
 impl Tagged<'_> {
-    pub fn new(raw: u64, party: Party, resource: ResourceId) -> Self {
-        Self { raw, origin: (party, resource), scope: PhantomData }
+    pub fn new(raw: u64, stream: StreamId, resource: ResourceId) -> Self {
+        Self { raw, origin: (stream, resource), scope: PhantomData }
     }
 }
 
@@ -48,12 +49,12 @@ pub trait Argument: sealed::Argument {}
 pub trait Arguments: sealed::Arguments {}
 
 pub(super) mod sealed {
-    use super::{Party, ResourceId};
+    use super::{ResourceId, StreamId};
 
     #[derive(Debug)]
     pub struct Value<'a> {
         pub(in crate::scope) bytes: &'a [u8],
-        pub(in crate::scope) origin: Option<(Party, ResourceId)>,
+        pub(in crate::scope) origin: Option<(StreamId, ResourceId)>,
     }
 
     pub trait Argument {

@@ -99,7 +99,7 @@ impl Scope {
     pub fn copy(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
         let mut turn = self.turn.borrow_mut();
         let origins = [from.resource, to.resource].into_iter().flatten().map(|resource| resource.origin);
-        if origins.clone().any(|(party, _)| party != turn.timeline.party) {
+        if origins.clone().any(|(stream, _)| stream != self.stream_id) {
             return Err(Error::new(ErrorKind::OutOfTurn, "a region of the copy came from another stream's scope"));
         }
         let copy = plan(from.span, to.span)?;

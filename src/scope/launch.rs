@@ -3,8 +3,8 @@
 
 use std::{ffi::c_void, ptr};
 
-use super::{Argument, Arguments, Scope, arguments::sealed::Arguments as _};
-use crate::{Error, Function, Grid, Image, Result, kernel::Entry, ownership::Party, trace::Description};
+use super::{Argument, Arguments, Scope, StreamId, arguments::sealed::Arguments as _};
+use crate::{Error, Function, Grid, Image, Result, kernel::Entry, trace::Description};
 
 /// Up to this many arguments are passed without allocating.
 const INLINE_ARGUMENTS: usize = 32;
@@ -44,7 +44,7 @@ impl Scope {
     /// As [`Scope::launch`], and `entry`'s module outlives the work.
     unsafe fn launch_entry(&self, entry: &Entry, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
         let mut turn = self.turn.borrow_mut();
-        check_arguments(entry, arguments, turn.timeline.party)?;
+        check_arguments(entry, arguments, self.stream_id)?;
         grid.validate(self.context.compute.limits(), &entry.kernel)?;
 
         let (mut inline, mut spilled) = ([ptr::null(); INLINE_ARGUMENTS], Vec::new());
@@ -63,7 +63,7 @@ impl Scope {
     }
 }
 
-fn check_arguments(entry: &Entry, arguments: &[&dyn Argument], party: Party) -> Result<()> {
+fn check_arguments(entry: &Entry, arguments: &[&dyn Argument], stream: StreamId) -> Result<()> {
     let (name, sizes) = (&entry.name, &entry.kernel.parameter_sizes);
     if arguments.len() != sizes.len() {
         return Err(Error::invalid(format!(
@@ -81,7 +81,7 @@ fn check_arguments(entry: &Entry, arguments: &[&dyn Argument], party: Party) -> 
             ))
             .with_remedy("match the parameter's type: a bare 1.0 is an f64, and a usize has 8 bytes"));
         }
-        if value.origin.is_some_and(|(origin, _)| origin != party) {
+        if value.origin.is_some_and(|(origin, _)| origin != stream) {
             let message = format!("argument {position} of the kernel {name} came from another stream's scope");
             return Err(Error::new(crate::ErrorKind::OutOfTurn, message));
         }

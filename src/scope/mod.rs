@@ -21,22 +21,28 @@ use crate::{
     backend::{self, Handle},
     context::Context,
     ownership::Point,
-    resource::{Resource, ViewKey},
+    resource::{Resource, ViewKey, next_id},
     sync::lock,
 };
 
 /// How many surface and texture objects a resource keeps. Beyond that the oldest is retired.
 const MAX_CACHED_VIEWS: usize = 256;
 
+/// Tells a stream from every other in the process. Its party would not: each `Gpu` numbers those from the same start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct StreamId(u64);
+
 /// One turn of a [`Stream`](crate::Stream). Nothing that it gives out can outlive it.
 pub struct Scope {
+    stream_id: StreamId,
     turn: RefCell<Turn>,
     context: Arc<Context>,
 }
 
 impl Scope {
     pub(crate) fn new(context: &Arc<Context>, stream: Box<dyn backend::Stream>, is_borrowed: bool) -> Result<Self> {
-        Ok(Self { turn: RefCell::new(Turn::new(&context.core, stream, is_borrowed)?), context: context.clone() })
+        let turn = RefCell::new(Turn::new(&context.core, stream, is_borrowed)?);
+        Ok(Self { stream_id: StreamId(next_id()), turn, context: context.clone() })
     }
 
     pub(crate) fn begin(&self) -> Result<()> {
@@ -73,7 +79,7 @@ impl Scope {
     }
 
     fn tag(&self, resource: &Resource, raw: u64) -> Tagged<'_> {
-        Tagged::new(raw, self.turn.borrow().timeline.party, resource.id)
+        Tagged::new(raw, self.stream_id, resource.id)
     }
 
     /// The surface or texture object for `key`, which is made once and kept with the resource.

@@ -7,7 +7,7 @@ use crate::{
     kernels::{Kernels, assert_filled, words},
 };
 
-on_every_backend!(a_queue_out_of_turn, a_stream_out_of_turn);
+on_every_backend!(a_queue_out_of_turn, a_stream_out_of_turn, a_region_of_another_gpu);
 
 fn a_queue_out_of_turn(backend: Backend) -> Result<()> {
     let gpu = open(backend);
@@ -50,4 +50,15 @@ fn a_stream_out_of_turn(backend: Backend) -> Result<()> {
     })?;
     assert_filled(&image, 2);
     Ok(())
+}
+
+/// Each `Gpu` numbers its streams from the same start.
+fn a_region_of_another_gpu(backend: Backend) -> Result<()> {
+    let (gpu, other) = (open(backend), open(backend));
+    let (buffer, mut stream, mut foreign) = (gpu.buffer::<u32>(2, Default::default())?, gpu.stream()?, other.stream()?);
+    stream.scope(|cuda| {
+        let (from, to) = (cuda.buffer(&buffer)?.region(..1)?, cuda.buffer(&buffer)?.region(1..)?);
+        assert_fails(foreign.scope(|inner| inner.copy(from, to)), OutOfTurn, &["another stream"]);
+        Ok(())
+    })
 }
