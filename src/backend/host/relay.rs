@@ -39,7 +39,7 @@ pub(crate) trait Executor: Send + 'static {
     /// As [`Stream::copy`].
     unsafe fn copy(&mut self, copy: &BoxCopy) -> Result<()>;
 
-    /// Waits until the work so far has finished.
+    /// Waits until the work so far has finished. It is called after a fault too: work that began before may still run.
     fn finish(&mut self) -> Result<()>;
 }
 
@@ -124,7 +124,7 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
     let mut started_jobs = 0;
     loop {
         let Ok(job) = jobs.try_recv().or_else(|_| {
-            fault.unless_failed(|| executor.finish());
+            fault.record(executor.finish());
             progress.finished_jobs.store(started_jobs, Ordering::Release);
             jobs.recv()
         }) else {
@@ -135,7 +135,7 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
             // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
             Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
             Job::Signal(semaphore, value) => {
-                fault.unless_failed(|| executor.finish());
+                fault.record(executor.finish());
                 fault.record(insist(|| semaphore.signal(value)));
             }
             Job::Launch { kernel, grid, arguments } => {
@@ -148,7 +148,7 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
             // SAFETY: whoever enqueued the copy vouched for it.
             Job::Copy(copy) => fault.unless_failed(|| unsafe { executor.copy(&copy) }),
             Job::Mark(moment) => {
-                fault.unless_failed(|| executor.finish());
+                fault.record(executor.finish());
                 moment.get_or_init(Instant::now);
             }
         }
@@ -226,5 +226,48 @@ struct Moment(Arc<OnceLock<Instant>>);
 impl Timestamp for Moment {
     fn read(&self) -> Result<Option<Instant>> {
         Ok(self.0.get().copied())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::Place;
+
+    /// Counts the copies that have begun and not finished. The second one fails.
+    struct Unreliable(Arc<AtomicUsize>, usize);
+
+    impl Executor for Unreliable {
+        unsafe fn launch(&mut self, _: u64, _: &Grid, _: &[*const c_void]) -> Result<()> {
+            unreachable!()
+        }
+
+        unsafe fn copy(&mut self, _: &BoxCopy) -> Result<()> {
+            self.0.fetch_add(1, Ordering::SeqCst);
+            self.1 += 1;
+            if self.1 == 2 { Err(Error::invalid("refused")) } else { Ok(()) }
+        }
+
+        fn finish(&mut self) -> Result<()> {
+            self.0.store(0, Ordering::SeqCst);
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn work_that_began_before_a_fault_is_still_waited_for() -> Result<()> {
+        let (running, fault) = (Arc::<AtomicUsize>::default(), Arc::<Fault>::default());
+        let mut relay = Relay::start(Unreliable(running.clone(), 0), fault.clone(), 1 << 20)?;
+        let side = (Place::Array(0), [0; 3]);
+        for _ in 0..2 {
+            // SAFETY: this executor touches no memory.
+            unsafe { relay.copy(&BoxCopy { from: side, to: side, extent: [1; 3], block_bytes: 1 }) }?;
+        }
+        while !relay.is_idle()? {
+            thread::yield_now();
+        }
+        assert!(fault.check().is_err());
+        assert_eq!(running.load(Ordering::SeqCst), 0);
+        Ok(())
     }
 }
