@@ -1,10 +1,18 @@
 //! The pair of devices that everything else is made from.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{
+        Arc, Weak,
+        atomic::{Ordering, fence},
+    },
+    thread,
+    time::{Duration, Instant},
+};
 
 use ash::vk;
 
-use crate::{Backend, Error, GpuBuilder, Result, context::Context};
+use crate::{Backend, Error, ErrorKind, GpuBuilder, Result, context::Context, vulkan};
 
 /// One device, opened in both Vulkan and a [`Backend`]. Clones share it, and any thread may use it.
 ///
@@ -94,12 +102,44 @@ impl Gpu {
             Error::invalid(format!("the Gpu cannot close: {others} objects made from it are still alive"))
                 .with_remedy("drop its images, buffers, queues, streams, modules, presenters and clones first")
         })?;
-        context.shut_down()
+        context.shut_down()?;
+        // wgpu's half of a resource may stay, and keeps wgpu's device alive by itself.
+        let device = context.proxy.get().is_none().then(|| Arc::downgrade(&context.vulkan));
+        let timeout = context.timeout;
+        drop(context);
+        device.map_or(Ok(()), |device| wait_until_unused(&device, timeout))
     }
+}
+
+/// A dropped stream or presenter leaves its thread behind if that is slow to end, and the thread still calls the device.
+fn wait_until_unused(device: &Weak<vulkan::Device>, timeout: Duration) -> Result<()> {
+    let start = Instant::now();
+    while device.strong_count() > 0 {
+        if start.elapsed() >= timeout {
+            let message = format!("a dropped stream, presenter or link still uses the device after {timeout:?}");
+            return Err(Error::new(ErrorKind::Timeout, message));
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+    fence(Ordering::Acquire);
+    Ok(())
 }
 
 impl fmt::Debug for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Gpu").field("name", &self.name()).field("backend", &self.backend()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn closing_fails_while_a_thread_that_was_left_behind_has_the_device() -> Result<()> {
+        let gpu = Gpu::builder().backend(Backend::Cpu).timeout(Duration::from_millis(50)).open()?;
+        let _of_a_relay = gpu.context.core.clone();
+        assert_eq!(gpu.close().unwrap_err().kind(), ErrorKind::Timeout);
+        Ok(())
     }
 }
