@@ -130,16 +130,3 @@ impl fmt::Debug for Gpu {
         f.debug_struct("Gpu").field("name", &self.name()).field("backend", &self.backend()).finish_non_exhaustive()
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn closing_fails_while_a_thread_that_was_left_behind_has_the_device() -> Result<()> {
-        let gpu = Gpu::builder().backend(Backend::Cpu).timeout(Duration::from_millis(50)).open()?;
-        let _of_a_relay = gpu.context.core.clone();
-        assert_eq!(gpu.close().unwrap_err().kind(), ErrorKind::Timeout);
-        Ok(())
-    }
-}

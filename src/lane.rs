@@ -60,6 +60,9 @@ pub(crate) struct Lane {
     /// Kept so that a warm hand-off does not allocate.
     handoff: Handoff,
     held: Vec<Arc<Resource>>,
+    /// Held, but dropped before the latest step began. Nobody can release them by name, so the next signal does.
+    abandoned: Vec<Arc<Resource>>,
+    max_pending: usize,
     core: Arc<Core>,
 }
 
@@ -71,6 +74,8 @@ impl Lane {
             queue,
             handoff: Handoff::default(),
             held: Vec::new(),
+            abandoned: Vec::new(),
+            max_pending: MAX_PENDING_SUBMITS,
             core: core.clone(),
         })
     }
@@ -184,7 +189,7 @@ impl Lane {
             return Ok(false);
         };
         let is_free = ring.pick_finished(self.timeline.value()?);
-        if is_free || ring.len() < MAX_PENDING_SUBMITS {
+        if is_free || ring.len() < self.max_pending {
             return Ok(is_free);
         }
         self.core.wait_for_signal(Point { party: self.timeline.party, value: oldest }).map(|()| true)
@@ -200,6 +205,8 @@ impl Lane {
     ) -> Result<Claims<'a, I>> {
         let (party, family) = (self.timeline.party, self.queue.family);
         let mut claims = Claims { resources: resources.clone(), count: 0, step, party };
+        // Not after the submit: by then another thread may have used a resource behind the signal, and dropped it.
+        self.abandoned.extend(self.held.extract_if(.., |resource| resource.is_abandoned()));
         let mut last_wait = None;
         // Lavapipe has one queue, so the barriers order its submits. A wait for that queue, behind one for a host
         // signal, makes the validation layer (1.4.341) look at command buffers after they are freed.
@@ -235,21 +242,17 @@ impl Lane {
             }
         }
         let Some(point) = point else { return };
-        self.held.retain(|resource| {
-            let mut ownership = resource.ownership();
-            // Nobody can release a dropped resource by name, and this signal follows its last use.
-            if ownership.holder() == Some(point.party) && resource.is_abandoned() {
-                ownership.release(point);
-            }
-            ownership.holder() == Some(point.party)
-        });
+        self.abandoned.drain(..).for_each(|resource| resource.ownership().release(point));
+        self.held.retain(|resource| resource.ownership().holder() == Some(point.party));
     }
 }
 
 impl Drop for Lane {
     fn drop(&mut self) {
         let held = mem::take(&mut self.held);
-        if !held.is_empty() {
+        if !held.is_empty() || !self.abandoned.is_empty() {
+            // A wait for room could time out, and then nobody would ever release these.
+            self.max_pending = usize::MAX;
             let turn = Turn { label: "release", ..Turn::default() };
             let mut release = || self.submit(held.iter(), Step::Release, turn, |_| Ok(()));
             if let Err(error) = release().or_else(|_| release()) {

@@ -13,7 +13,7 @@ use crate::{
     kernels::{Kernels, ONE_THREAD, words},
 };
 
-on_every_backend!(a_trap_while_vulkan_waits, a_slow_kernel_times_out_and_still_finishes);
+on_every_backend!(a_trap_while_vulkan_waits, a_slow_kernel_times_out_and_still_finishes, a_full_queue_is_dropped);
 
 fn a_trap_while_vulkan_waits(backend: Backend) -> Result<()> {
     survives(backend, |cuda, kernels, image| {
@@ -76,5 +76,25 @@ fn a_slow_kernel_times_out_and_still_finishes(backend: Backend) -> Result<()> {
         .find(|wait| wait.as_ref().err().is_none_or(|error| error.kind() != Timeout));
     finished.unwrap()?;
     assert_eq!(buffer.read(..)?, [7, 0]);
+    Ok(())
+}
+
+fn a_full_queue_is_dropped(backend: Backend) -> Result<()> {
+    let gpu = open_with(backend, |builder| builder.timeout(Duration::from_millis(50)));
+    let (buffer, kernels, mut stream) = (gpu.buffer(2, Default::default())?, Kernels::compile(&gpu)?, gpu.stream()?);
+    let mut queue = gpu.queue(QueueKind::Compute)?;
+    stream.scope(|cuda| kernels.stamp(cuda, &buffer, 1, 7, 2_000_000))?;
+    queue.acquire(&[&buffer])?;
+    // Until too many submits are pending behind the kernel.
+    for _ in 0..256 {
+        if queue.release(&[]).is_err() {
+            break;
+        }
+    }
+    drop(queue);
+    let read = std::iter::repeat_with(|| gpu.wait_idle().and_then(|()| buffer.read(..)))
+        .take(1200)
+        .find(|read| read.as_ref().err().is_none_or(|error| error.kind() != Timeout));
+    assert_eq!(read.unwrap()?, [7, 0]);
     Ok(())
 }
