@@ -1,7 +1,10 @@
 //! A `VkQueue`, reached only under its owner's lock.
 #![allow(unsafe_code)]
 
-use std::sync::Mutex;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    sync::Mutex,
+};
 
 use ash::{prelude::VkResult, vk};
 
@@ -74,11 +77,19 @@ impl Queue {
 
     pub fn with<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
         let (mut body, mut result) = (Some(body), None);
-        (self.lock)(&mut |queue| {
+        let mut once = |queue| {
             if let Some(body) = body.take() {
                 result = Some(body(queue));
             }
-        });
+        };
+        match catch_unwind(AssertUnwindSafe(|| (self.lock)(&mut once))) {
+            // Unwinding would free and reuse what the submit has just made pending.
+            Err(_) if result.is_some() => {
+                tracing::error!("a borrowed queue's hook panicked after it had lent the queue")
+            }
+            Err(panic) => resume_unwind(panic),
+            Ok(()) => {}
+        }
         result.ok_or_else(|| Error::invalid("the borrowed queue's hook returned without calling its argument"))
     }
 
@@ -104,5 +115,24 @@ impl Queue {
             // SAFETY: the queue is locked, and the caller vouches for the batch.
             self.with(|queue| serialised(|| unsafe { device.queue_submit(queue, &[info], vk::Fence::null()) }))?;
         status.call("vkQueueSubmit")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_hook(hook: fn(&mut dyn FnMut(vk::Queue))) -> Result<u32> {
+        Queue::new(Box::new(hook), 0, Default::default()).with(|_| 7)
+    }
+
+    #[test]
+    fn a_hook_that_panics_cannot_hide_a_submit() {
+        let after = |body: &mut dyn FnMut(vk::Queue)| {
+            body(vk::Queue::null());
+            panic!("after the submit");
+        };
+        assert_eq!(with_hook(after).unwrap(), 7);
+        assert!(catch_unwind(|| with_hook(|_| panic!("before the submit")).is_ok()).is_err());
     }
 }
