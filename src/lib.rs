@@ -106,7 +106,7 @@ pub use source::{DEVICE_HEADER, Source};
 pub use stream::Stream;
 pub use survey::Survey;
 
-/// Compiles the Rust in the manual.
+/// Compiles the Rust in the manual. `docs/across-processes.md` is compiled as the documentation of `remote`.
 #[cfg(doctest)]
 mod manual {
     macro_rules! pages {
@@ -117,12 +117,15 @@ mod manual {
     }
 
     pages! {
-        across_processes = "docs/across-processes.md",
         embedding = "docs/embedding.md",
-        guide = "docs/guide.md",
-        presenting = "docs/presenting.md",
         support = "docs/support.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",
+    }
+
+    #[cfg(feature = "window")]
+    pages! {
+        guide = "docs/guide.md",
+        presenting = "docs/presenting.md",
     }
 }
