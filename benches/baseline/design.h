@@ -35,8 +35,7 @@ struct Design : NoCopy {
         CHECK(cudaGetLastError());
     }
 
-    size_t wrong_pixels() const {
-        HostBuffer host(commands.device, target.shape.bytes());
+    size_t wrong_pixels(const HostBuffer& host) const {
         commands.run([&](VkCommandBuffer buffer) {
             after_writes(buffer, ANY);
             VkBufferImageCopy region{0, 0, 0, LEVEL_0, {}, shape.extent()};
@@ -46,12 +45,12 @@ struct Design : NoCopy {
             vkCmdPipelineBarrier(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0,
                                  1, &visible, 0, nullptr, 0, nullptr);
         });
-        const uchar4* pixel = static_cast<const uchar4*>(host.bytes);
-        size_t wrong = 0;
+        const uint32_t* pixel = static_cast<const uint32_t*>(host.bytes);
+        uint32_t wrong = 0, last = frame;
         for (uint32_t y = 0; y < shape.height; y++)
-            for (uint32_t x = 0; x < shape.width; x++, pixel++)
-                wrong += pixel->x != uint8_t(x + frame) || pixel->y != uint8_t(y + 3 * frame) ||
-                         pixel->z != uint8_t(x / 256 + y / 256 * 31 + frame / 256) || pixel->w != 255;
+            for (uint32_t x = 0; x < shape.width; x++)
+                wrong += *pixel++ != (uint8_t(x + last) | uint8_t(y + 3 * last) << 8 |
+                                      uint8_t(x / 256 + y / 256 * 31 + last / 256) << 16 | 255u << 24);
         return wrong;
     }
 };

@@ -1,14 +1,17 @@
 // Host memory that both APIs reach by DMA, so that the CPU copies nothing.
 #pragma once
+#include <sys/mman.h>
+
 #include "device.h"
 
 struct HostBuffer : NoCopy {
     const Device& device;
+    size_t size;
     VkBuffer handle;
     VkDeviceMemory memory;
     void* bytes;
 
-    HostBuffer(const Device& device, size_t size) : device(device) {
+    HostBuffer(const Device& device, size_t size) : device(device), size(size) {
         VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, size,
                                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
         CHECK(vkCreateBuffer(device.handle, &info, nullptr, &handle));
@@ -36,6 +39,7 @@ struct PinnedBuffer : NoCopy {
         constexpr size_t huge_page = 2 << 20;
         size = (size + huge_page - 1) / huge_page * huge_page;
         REQUIRE(bytes = aligned_alloc(huge_page, size));
+        madvise(bytes, size, MADV_HUGEPAGE);
         memset(bytes, 0, size);
         CHECK(cudaHostRegister(bytes, size, cudaHostRegisterDefault));
 

@@ -26,7 +26,7 @@ static std::unique_ptr<Design> open_design(const Device& device, const Device& w
     REQUIRE(std::cin >> name >> shape.width >> shape.height >> format >> ring);
     REQUIRE(shape.width > 0 && shape.width % 4 == 0 && shape.height > 0);
     REQUIRE(format == "rgba8" || format == "rgba16f");
-    REQUIRE(ring > 0 && ring <= PresentPass::MAX_SOURCES);
+    REQUIRE(ring > 0 && 2 * ring <= PresentPass::MAX_SOURCES);
     shape.half = format == "rgba16f";
     if (name == "hand-written") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Present);
     if (name == "hand-written-copy") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Copy);
@@ -61,6 +61,8 @@ static void time_runs(Design& design, uint32_t runs, uint32_t frames) {
 int main() {
     Device device(false), with_graphics(true);
     std::unique_ptr<Design> design;
+    // Kept from one check to the next, because host memory is slow to allocate.
+    std::unique_ptr<HostBuffer> pixels;
     auto idle = [&] {
         CHECK(cudaDeviceSynchronize());
         CHECK(vkDeviceWaitIdle(device.handle));
@@ -79,7 +81,11 @@ int main() {
             time_runs(*design, read_count(), 1);
         } else {
             REQUIRE(request == "check");
-            printf(",\"wrong_pixels\":%zu", design->wrong_pixels());
+            const Device& owner = design->commands.device;
+            size_t size = design->target.shape.bytes();
+            if (!pixels || &pixels->device != &owner || pixels->size < size)
+                pixels = std::make_unique<HostBuffer>(owner, size);
+            printf(",\"wrong_pixels\":%zu", design->wrong_pixels(*pixels));
         }
         puts("}");
     }

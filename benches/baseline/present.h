@@ -4,7 +4,7 @@
 #include "present_spv.h"
 
 struct PresentPass : NoCopy {
-    static constexpr uint32_t TILE_WIDTH = 16, TILE_HEIGHT = 32, MAX_SOURCES = 64;
+    static constexpr uint32_t TILE_WIDTH = 16, TILE_HEIGHT = 32, MAX_SOURCES = 128;
     const Device& device;
     VkSampler sampler;
     VkDescriptorSetLayout set_layout;

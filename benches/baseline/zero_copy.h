@@ -48,22 +48,34 @@ struct ZeroCopy : Design {
         }
     }
 
-    void finish() override { shown.poll_until(frame); }
+    void finish() override { shown.poll_until(awaited = frame); }
 };
 
 // The same, but CUDA fills the whole ring and hands it over at once, with one submit.
 struct Batched : ZeroCopy {
-    Batched(const Device& device, Shape shape, uint32_t depth) : ZeroCopy(device, shape, depth, Pass::Present) {}
+    VkCommandBuffer whole_ring;
+
+    Batched(const Device& device, Shape shape, uint32_t depth) : ZeroCopy(device, shape, depth, Pass::Present) {
+        whole_ring = commands.record([&](VkCommandBuffer buffer) {
+            for (const SharedImage& image : ring) image.acquire(buffer);
+            for (const SharedImage& image : ring) {
+                present.bind(buffer, image, target);
+                present.dispatch(buffer, shape);
+            }
+            for (const SharedImage& image : ring) image.release(buffer);
+        });
+    }
 
     void enqueue(uint32_t frames) override {
         for (uint32_t count; (count = std::min<uint32_t>(frames, ring.size())); frames -= count) {
-            shown.wait_on(stream, frame);
+            if (frame > awaited) shown.wait_on(stream, frame);
             for (uint32_t slot = 0; slot < count; slot++) {
                 frame++;
                 fill(ring[slot].surface);
             }
             filled.signal_on(stream, frame);
-            commands.submit(passes.data(), count, filled.at(frame), shown.at(frame));
+            if (count == ring.size()) commands.submit(whole_ring, filled.at(frame), shown.at(frame));
+            else commands.submit(passes.data(), count, filled.at(frame), shown.at(frame));
         }
     }
 };

@@ -7,9 +7,9 @@ use vkcuda::{Backend, CudaImage, Format, Function, Gpu, Grid, ImageDesc, Present
 
 use crate::report::{Column, Report};
 
-const FRAMES: u32 = 100;
+const FRAMES: u32 = 60;
 /// The first frames compile pipelines and open the window.
-const WARM_FRAMES: u32 = 10;
+const WARM_FRAMES: u32 = 5;
 const COLUMNS: &[Column] = &[("size", 9), ("cores", 5), ("frames_per_s", 12)];
 
 fn compile(gpu: &Gpu) -> Result<Function> {

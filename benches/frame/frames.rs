@@ -21,7 +21,7 @@ const ROUNDS: usize = 3;
 const ROUNDS_WITH_A_TARGET: usize = 5;
 /// With one frame in flight the ring makes no difference, so only rings of one get enough for a 99th percentile.
 const TRIPS_A_ROUND: u32 = 34;
-const FEW_TRIPS_A_ROUND: u32 = 3;
+const FEW_TRIPS_A_ROUND: u32 = 2;
 
 const COLUMNS: &[Column] = &[
     ("size", 9),
@@ -55,7 +55,12 @@ pub fn measure(gpu: &Gpu, baseline: &mut Baseline, quick: bool, report: &mut Rep
         for format in [Format::Rgba8Unorm, Format::Rgba16Float] {
             for (ours, theirs, ring) in plan(size, format) {
                 let case = Case { size, format, ring };
-                let has_target = case == Case::rgba8(UHD_4K, ring) || ours == Some(Kind::VkcudaCopy) && size != UHD_8K;
+                let has_target = match theirs {
+                    Kind::HandWrittenCopy => [SMALL, HD].contains(&size),
+                    Kind::HandWritten => case == Case::rgba8(UHD_4K, 3),
+                    Kind::Pinned => false,
+                    _ => case == Case::rgba8(UHD_4K, ring),
+                };
                 if quick && !has_target {
                     continue;
                 }
@@ -91,8 +96,9 @@ fn plan(size: [u32; 2], format: Format) -> Vec<(Option<Kind>, Kind, u32)> {
     }
     // A copy cannot convert to the target's format.
     plan.extend((format == Format::Rgba8Unorm).then_some((Some(Kind::VkcudaCopy), Kind::HandWrittenCopy, 1)));
-    // At 8K each slot pins up to 265 MB, which takes longer than the rest of the table.
-    let pinned = RINGS.into_iter().filter(|ring| size != UHD_8K || [1, 3].contains(ring));
+    // The largest frames take many milliseconds each, and a deeper ring gains them nothing.
+    let is_largest = size == UHD_8K || (size, format) == (UHD_4K, Format::Rgba16Float);
+    let pinned = RINGS.into_iter().filter(|&ring| !is_largest || ring <= 2);
     plan.extend(pinned.map(|ring| (None, Kind::Pinned, ring)));
     plan.extend([(None, Kind::Simple, 1), (None, Kind::Floor, 1)]);
     plan

@@ -72,7 +72,8 @@ fn main() -> Result<()> {
 
     let mut report = Report::new(json);
     if parts.iter().any(|&part| part != Part::Cpu) {
-        let gpu = Gpu::builder().backend(Backend::Cuda).open().context("only the part `cpu` runs without a GPU")?;
+        let builder = Gpu::builder().backend(Backend::Cuda).graphics_queue(false);
+        let gpu = builder.open().context("only the part `cpu` runs without a GPU")?;
         report.name_gpu(gpu.name());
         for part in &parts {
             match part {

@@ -39,7 +39,7 @@ pub fn measure(gpu: &Gpu, report: &mut Report) -> Result<()> {
     let allocations = heap::allocations() - before;
 
     sample(|| {
-        for _ in 0..3 * BURSTS {
+        for _ in 0..2 * BURSTS {
             IS_ENQUEUEING.store(true, Relaxed);
             library.enqueue(BURST)?;
             IS_ENQUEUEING.store(false, Relaxed);

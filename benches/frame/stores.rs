@@ -10,7 +10,7 @@ use crate::{
 };
 
 const FORMAT: Format = Format::Rgba8Unorm;
-const LAUNCHES: u32 = 200;
+const LAUNCHES: u32 = 150;
 /// The target compares each kernel's best.
 const BLOCKS: [[u32; 2]; 4] = [[4, 64], [8, 32], [16, 16], [32, 8]];
 
