@@ -437,7 +437,7 @@ VKCUDA_SHAPE(CubemapLayered, CubeArray, y, layer_face, int x, int y, int layer_f
 
 /// Stores the pixels x to x + 3 of row y, and drops those outside the image, whose width is `width`.
 /// Where x is a multiple of 4 they go in as few stores, of up to 16 bytes, as they fit in.
-/// Launch it in narrow blocks, such as 4 by 64 threads: 32 by 8 take almost three times as long.
+/// Launch it in narrow blocks, such as 4 by 64 threads: a surface is tiled, and wide ones are much slower.
 template <class T = float4>
 VKCUDA_FN void store2DWide(cudaSurfaceObject_t surface, Format format, int x, int y, int width, const T (&pixels)[4]) {
     const uint4 a = vkcuda::encode(format, pixels[0]), b = vkcuda::encode(format, pixels[1]);
