@@ -208,6 +208,12 @@ fn assert_agreement(scenes: &[Scene], on_gpu: &[[u32; 4]]) -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_cpu_samples_as_a_recorded_h200_did() -> Result<()> {
+    let scenes: Vec<_> = (0..RECORDED_SCENES).map(Scene::new).collect();
+    assert_agreement(&scenes, &bytemuck::pod_collect_to_vec(include_bytes!("../golden/sampling.bin")))
+}
+
 /// With `VKCUDA_TEST_RECORD=tests/golden/sampling.bin` it also renews the recording, as a change of scenes needs.
 #[test]
 #[ignore = "needs an NVIDIA GPU"]

@@ -66,6 +66,9 @@ pub(super) fn create(source: TextureSource<'_>, format: Format, sampler: &Sample
     };
     let levels: Vec<_> = levels.iter().map(|level| PitchedSurface::new(level, format)).collect::<Result<_>>()?;
     let (channels, bits) = format.storage_channels();
+    // Channels that the format lacks are zero in the border too.
+    let mut border = sampler.border_bits(format);
+    border[channels as usize..].fill(0);
     let texture = Arc::new(Texture {
         levels: levels.as_ptr() as usize,
         srgb_table: &SRGB_TABLE,
@@ -86,7 +89,7 @@ pub(super) fn create(source: TextureSource<'_>, format: Format, sampler: &Sample
             (Numeric::Float | Numeric::Ufloat, _) => Channel::Half,
         },
         address: sampler.address.map(|mode| mode as u32),
-        border: sampler.border_bits(format),
+        border,
         blends_texels: sampler.filter == Filter::Linear,
         blends_levels: sampler.mip_filter == Filter::Linear,
         normalised: sampler.normalized_coordinates,
