@@ -91,7 +91,8 @@ impl GpuBuilder {
     }
 
     /// Turns on Vulkan's validation layer with synchronisation checks, and passes its warnings and errors to
-    /// `report`. A borrowed instance has its own layers, so this does nothing there.
+    /// `report`, on any thread. `report` must not call into this crate, whose locks may be held.
+    /// A borrowed instance has its own layers, so this does nothing there.
     pub fn validation(self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { validation: Some(Arc::new(report)), ..self }
     }

@@ -173,11 +173,19 @@ impl Image {
     }
 
     /// Replaces a mip level with `bytes`: its rows tightly packed, then its layers or depth steps. It does not wait.
+    ///
+    /// Vulkan allows only values from 0 to 1 in a [`Format::D32Float`] image, so others are refused.
     pub fn write(&self, level: u32, bytes: &[u8]) -> Result<()> {
         self.check_copy(level, vk::ImageUsageFlags::TRANSFER_DST)?;
         let expected = self.desc.level_bytes(level);
         if bytes.len() as u64 != expected {
             return Err(Error::invalid(format!("mip level {level} has {expected} bytes, not {}", bytes.len())));
+        }
+        if self.desc.format() == Format::D32Float {
+            let mut depths = bytes.as_chunks().0.iter().map(|&word| f32::from_ne_bytes(word));
+            if let Some(depth) = depths.find(|depth| !(0.0..=1.0).contains(depth)) {
+                return Err(Error::invalid(format!("the depth {depth} is outside the limit of 0 to 1")));
+            }
         }
         let context = &self.keeper.context;
         context.upload(self, bytes, |commands, staging| {

@@ -73,7 +73,8 @@ impl Ownership {
         // A stream's own work is in order already. A queue also waits for the last other queue, although the stream
         // between them has: a lost stream's signal is given by the host, and the validation layer cannot see CUDA.
         Ok(match party.side {
-            Side::Compute | Side::Remote => [self.last.filter(|last| last.party != party), None],
+            Side::Compute => [self.last.filter(|last| last.party != party), None],
+            Side::Remote => [self.last.filter(|last| last.party != party), self.last_vulkan],
             Side::Vulkan => [self.last, self.last_vulkan.filter(|last| last.party != party)],
         }
         .into_iter()

@@ -180,6 +180,11 @@ pub(crate) trait Stream: Send {
     /// Marks the moment at which the stream gets this far.
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>>;
 
+    /// Whether more work would have to wait for room. A driver's own queue cannot tell.
+    fn is_full(&self) -> bool {
+        false
+    }
+
     /// Whether all the work enqueued so far has finished. Never blocks.
     fn is_idle(&mut self) -> Result<bool>;
 

@@ -134,6 +134,12 @@ impl Core {
         self.timelines.iter().try_for_each(|timeline| self.wait_since(start, timeline.submitted()))
     }
 
+    /// The same, and for work whose signal could not be enqueued. No scope may be open.
+    pub fn drain_for_good(&self) -> Result<()> {
+        let start = Instant::now();
+        self.timelines.iter().try_for_each(|timeline| self.wait_since(start, timeline.promised()))
+    }
+
     fn wait_since(&self, start: Instant, point: Point) -> Result<()> {
         let timeline = self.timelines.of(point.party);
         // CUDA's signal does not wake a thread in vkWaitSemaphores: NVIDIA's driver notices it only every 10 ms.

@@ -1,6 +1,9 @@
 //! Keeps dropped objects until the work that uses them has finished.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex},
+};
 
 use crate::{ownership::Point, resource::Resource, sync::lock};
 
@@ -55,6 +58,7 @@ impl Graveyard {
     fn free(&self, is_reached: &impl Fn(Point) -> bool) {
         // Freed outside the lock, so that dropping a resource never waits for a driver.
         let unused: Vec<_> = lock(&self.retired).extract_if(.., |retired| retired.is_unused(is_reached)).collect();
-        drop(unused);
+        // An engine's owner may panic as it drops, which is no reason to stop collecting.
+        unused.into_iter().for_each(|retired| drop(catch_unwind(AssertUnwindSafe(|| drop(retired)))));
     }
 }

@@ -51,9 +51,9 @@ impl Context {
         if mem::replace(&mut self.is_shut_down, true) {
             return Ok(());
         }
-        let drained = self.drain().or_else(|error| match error.kind() {
+        let drained = self.drain_for_good().or_else(|error| match error.kind() {
             ErrorKind::Timeout => Err(error),
-            _ => self.drain(),
+            _ => self.drain_for_good(),
         });
         if drained.is_err() {
             mem::forget(self.core.clone());

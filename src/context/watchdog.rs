@@ -96,7 +96,8 @@ impl Ticker {
 impl Drop for Ticker {
     fn drop(&mut self) {
         self.stopped.store(true, Ordering::Release);
-        if let Some(thread) = self.thread.take() {
+        // The chore itself may drop the last owner.
+        if let Some(thread) = self.thread.take().filter(|it| it.thread().id() != thread::current().id()) {
             thread.thread().unpark();
             let _ = thread.join();
         }

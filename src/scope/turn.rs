@@ -96,6 +96,11 @@ impl Turn {
         describe: impl FnOnce() -> Description,
         work: impl FnOnce(&mut dyn backend::Stream) -> Result<()>,
     ) -> Result<()> {
+        let mut start = None;
+        while alive(&mut self.stream)?.is_full() {
+            self.core.check_deadline(*start.get_or_insert_with(Instant::now))?;
+            thread::sleep(Duration::from_micros(200));
+        }
         self.prepare_work()?;
         self.core.trace.on_stream(&self.core, alive(&mut self.stream)?, self.timeline.party, describe, work)
     }

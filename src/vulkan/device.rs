@@ -123,7 +123,8 @@ impl Device {
             physical,
             properties: all.properties,
             memory_types,
-            max_allocation: allocation.max_memory_allocation_size,
+            // No sum of a size and some padding may overflow.
+            max_allocation: allocation.max_memory_allocation_size.min(1 << 48),
             memory_fd: khr::external_memory_fd::Device::new(&instance.raw, &raw),
             semaphore_fd: khr::external_semaphore_fd::Device::new(&instance.raw, &raw),
             raw,

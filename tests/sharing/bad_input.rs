@@ -36,6 +36,8 @@ fn sizes(backend: Backend) -> Result<()> {
 
     let (image, buffer) = (gpu.image(&words(4, 4))?, gpu.buffer::<u32>(4, Default::default())?);
     assert_fails(image.write(0, &[0; 63]), InvalidInput, &["64 bytes, not 63"]);
+    let depth = gpu.image(&ImageDesc::new_2d(Format::D32Float, 1, 1))?;
+    assert_fails(depth.write(0, &1.5_f32.to_ne_bytes()), InvalidInput, &["1.5", "0 to 1"]);
     assert_fails(image.read(1), InvalidInput, &["level 1"]);
     assert_fails(buffer.write(usize::MAX, &[1]), InvalidInput, &["4 elements"]);
     assert_fails(buffer.read(..=usize::MAX), InvalidInput, &["4 elements"]);

@@ -71,12 +71,29 @@ fn a_slow_kernel_times_out_and_still_finishes(backend: Backend) -> Result<()> {
     let (buffer, kernels, mut stream) = (gpu.buffer(2, Default::default())?, Kernels::compile(&gpu)?, gpu.stream()?);
     stream.scope(|cuda| kernels.stamp(cuda, &buffer, 1, 7, 3_000_000))?;
     assert_fails(buffer.read(..), Timeout, &["300ms", "GpuBuilder::timeout"]);
-    let finished = std::iter::repeat_with(|| gpu.wait_idle())
-        .take(200)
-        .find(|wait| wait.as_ref().err().is_none_or(|error| error.kind() != Timeout));
-    finished.unwrap()?;
+    patiently(|| gpu.wait_idle())?;
     assert_eq!(buffer.read(..)?, [7, 0]);
     Ok(())
+}
+
+#[test]
+fn a_full_cpu_stream_times_out_and_loses_nothing() -> Result<()> {
+    let gpu = open_with(Backend::Cpu, |builder| builder.timeout(Duration::from_millis(50)));
+    let (buffer, kernels, mut stream) = (gpu.buffer(2, Default::default())?, Kernels::compile(&gpu)?, gpu.stream()?);
+    let mut accepted = 0;
+    let flood = stream.scope(|cuda| {
+        kernels.stamp(cuda, &buffer, 1, 0, 2_000_000)?;
+        (1..5000).try_for_each(|value| kernels.stamp(cuda, &buffer, 1, value, 0).map(|()| accepted = value))
+    });
+    assert_fails(flood, Timeout, &["50ms"]);
+    assert_eq!(patiently(|| gpu.wait_idle().and_then(|()| buffer.read(..)))?, [accepted, accepted - 1]);
+    Ok(())
+}
+
+/// Calls `wait` until it no longer times out.
+fn patiently<T>(wait: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut outcomes = std::iter::repeat_with(wait).take(1200);
+    outcomes.find(|outcome| outcome.as_ref().err().is_none_or(|error| error.kind() != Timeout)).unwrap()
 }
 
 fn a_full_queue_is_dropped(backend: Backend) -> Result<()> {
@@ -92,9 +109,6 @@ fn a_full_queue_is_dropped(backend: Backend) -> Result<()> {
         }
     }
     drop(queue);
-    let read = std::iter::repeat_with(|| gpu.wait_idle().and_then(|()| buffer.read(..)))
-        .take(1200)
-        .find(|read| read.as_ref().err().is_none_or(|error| error.kind() != Timeout));
-    assert_eq!(read.unwrap()?, [7, 0]);
+    assert_eq!(patiently(|| gpu.wait_idle().and_then(|()| buffer.read(..)))?, [7, 0]);
     Ok(())
 }

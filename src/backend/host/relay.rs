@@ -21,6 +21,7 @@ use crate::{
 };
 
 /// The jobs that may be queued before the caller has to wait, as it does for a driver's queue.
+/// There is room for as many again, so that the waits and the signal around that work never block.
 const QUEUE_LENGTH: usize = 1024;
 
 /// How long a dropped stream waits for its thread, before leaving it to finish alone.
@@ -82,6 +83,7 @@ enum Job {
 
 #[derive(Default)]
 struct Progress {
+    started_jobs: AtomicUsize,
     finished_jobs: AtomicUsize,
     /// Used again, so that a warm stream does not allocate.
     spare_arguments: Mutex<Vec<Arguments>>,
@@ -98,7 +100,7 @@ pub(crate) struct Relay {
 
 impl Relay {
     pub fn start(executor: impl Executor, fault: Arc<Fault>, stack_bytes: usize) -> Result<Self> {
-        let (sender, jobs) = mpsc::sync_channel(QUEUE_LENGTH);
+        let (sender, jobs) = mpsc::sync_channel(2 * QUEUE_LENGTH);
         let (alive, thread_alive) = mpsc::sync_channel(0);
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
@@ -131,6 +133,7 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
             return;
         };
         started_jobs += 1;
+        progress.started_jobs.store(started_jobs, Ordering::Relaxed);
         match job {
             // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
             Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
@@ -203,6 +206,10 @@ impl Stream for Relay {
         let moment = Arc::<OnceLock<Instant>>::default();
         self.enqueue(Job::Mark(moment.clone()))?;
         Ok(Box::new(Moment(moment)))
+    }
+
+    fn is_full(&self) -> bool {
+        self.queued_jobs.saturating_sub(self.progress.started_jobs.load(Ordering::Relaxed)) >= QUEUE_LENGTH
     }
 
     fn is_idle(&mut self) -> Result<bool> {

@@ -30,6 +30,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    quieten_mesa();
     let outcome = match Command::parse() {
         Command::Run(options) => run::run(&options),
         Command::Info { json } => info(json),
@@ -43,6 +44,15 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     })
+}
+
+/// Mesa's layer for ordering devices looks for Wayland, which prints errors where there is no session at all.
+#[allow(unsafe_code)]
+fn quieten_mesa() {
+    if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: the program has started no thread yet.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
 }
 
 fn info(json: bool) -> Result<()> {
