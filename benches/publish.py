@@ -19,7 +19,7 @@ WIDTH, LEFT, RIGHT, TOP, PITCH = 760, 250, 60, 62, 24
 COLOURS = {"vkcuda": "#2f8f46", "hand": "#4a78b8", "floor": "#444c56", "simple": "#9aa3ad", "pinned": "#9aa3ad"}
 PAIR = (("hand-written", "Hand-written"), ("vkcuda", "vkcuda"))
 BARS = [
-    ("pinned", 3, "Through pinned memory, ring of 3"),
+    ("pinned", 3, "Pinned memory, ring of 3"),
     ("simple", 1, "Simple design"),
     *((design, ring, f"{name}, ring of {ring}") for ring in RINGS for design, name in PAIR),
     *((f"{design}-batch", 32, f"{name}, batches of 32") for design, name in PAIR),

@@ -1,6 +1,6 @@
 //! The demo's frame rate on the two slow routes: the CPU back end, and the relay.
 
-use std::{io, mem, thread, time::Instant};
+use std::{collections::HashSet, fs, io, mem, thread, time::Instant};
 
 use anyhow::{Result, ensure};
 use vkcuda::{Backend, CudaImage, Format, Function, Gpu, Grid, ImageDesc, Presenter, Ring, Scope, Source};
@@ -35,16 +35,19 @@ fn note_rate(report: &mut Report, name: &'static str, [width, height]: [u32; 2],
     Ok(rate)
 }
 
-/// Confines this thread, and the threads that it starts from now on, to two of its cores.
+/// Confines this thread, and the threads that it starts from now on, to one hardware thread on each of two cores.
 fn keep_to_two_cores() -> Result<()> {
-    let size = size_of::<libc::cpu_set_t>();
+    let (size, mut seen) = (size_of::<libc::cpu_set_t>(), HashSet::new());
+    let is_new_core = |cpu: &usize| {
+        let siblings = fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"));
+        siblings.map_or(true, |siblings| seen.insert(siblings))
+    };
     // SAFETY: zeros are an empty set, which has `size` bytes and room for `CPU_SETSIZE` cores.
     unsafe {
         let [mut allowed, mut two]: [libc::cpu_set_t; 2] = mem::zeroed();
         ensure!(libc::sched_getaffinity(0, size, &mut allowed) == 0, io::Error::last_os_error());
-        for core in (0..libc::CPU_SETSIZE as usize).filter(|&core| libc::CPU_ISSET(core, &allowed)).take(2) {
-            libc::CPU_SET(core, &mut two);
-        }
+        let cpus = (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &allowed));
+        cpus.filter(is_new_core).take(2).for_each(|cpu| libc::CPU_SET(cpu, &mut two));
         ensure!(libc::sched_setaffinity(0, size, &two) == 0, io::Error::last_os_error());
     }
     Ok(())
