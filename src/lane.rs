@@ -188,7 +188,7 @@ impl Lane {
         let Some((oldest, ring)) = self.commands.as_mut().and_then(|ring| Some((ring.oldest()?, ring))) else {
             return Ok(false);
         };
-        let is_free = ring.pick_finished(self.timeline.value()?);
+        let is_free = self.timeline.has_reached(oldest)? && ring.pick_finished(self.timeline.known_value());
         if is_free || ring.len() < self.max_pending {
             return Ok(is_free);
         }

@@ -64,6 +64,11 @@ impl Timeline {
         Ok(value)
     }
 
+    /// The highest value seen so far.
+    pub fn known_value(&self) -> u64 {
+        self.reached.load(Ordering::Acquire)
+    }
+
     pub fn has_reached(&self, value: u64) -> Result<bool> {
         Ok(self.reached.load(Ordering::Acquire) >= value || self.value()? >= value)
     }

@@ -5,7 +5,7 @@ use std::{ffi::CStr, sync::Arc};
 
 use ash::{ext, khr, vk};
 
-use super::{Instance, Queue};
+use super::{Instance, Queue, instance::lifecycle_lock};
 use crate::{Error, Result, error::Call};
 
 /// What a device must be able to do.
@@ -81,6 +81,7 @@ impl Device {
         if instance.owned && instance.properties(physical).api_version >= vk::API_VERSION_1_3 {
             info = info.push_next(&mut features_13);
         }
+        let _alone = lifecycle_lock();
         // SAFETY: the extensions and core features are offered, and the others are mandatory in their versions.
         let raw = unsafe { instance.raw.create_device(physical, &info, None) }.call("vkCreateDevice")?;
         let queue = |&family: &u32| {
@@ -197,6 +198,7 @@ impl Device {
 impl Drop for Device {
     fn drop(&mut self) {
         if self.owned {
+            let _alone = lifecycle_lock();
             // SAFETY: every child holds an `Arc` of the device, and is dropped only after its work has finished.
             unsafe { self.raw.destroy_device(None) };
         }

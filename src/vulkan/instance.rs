@@ -4,7 +4,7 @@
 use std::{
     ffi::{CStr, c_void},
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
 };
 
 use ash::{ext, khr, vk};
@@ -13,11 +13,19 @@ use crate::{
     Error, ErrorKind, Result,
     error::Call,
     pairing::{Uuid, VulkanCandidate},
+    sync::lock,
 };
 
 pub(super) const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 const SURFACE_EXTENSIONS: [&CStr; 4] =
     [khr::surface::NAME, khr::xlib_surface::NAME, khr::xcb_surface::NAME, khr::wayland_surface::NAME];
+
+/// Held while an instance or a device is created or destroyed, or devices are listed. Vulkan lets threads do those
+/// at once, but a process on NVIDIA's driver has crashed when two did.
+pub(super) fn lifecycle_lock() -> MutexGuard<'static, ()> {
+    static ALONE: Mutex<()> = Mutex::new(());
+    lock(&ALONE)
+}
 
 /// Receives the validation layer's warnings and errors.
 pub(crate) type MessageHandler = Arc<dyn Fn(&str) + Send + Sync>;
@@ -39,7 +47,7 @@ pub(crate) struct Instance {
 impl Instance {
     /// Creates an instance with every surface extension on offer, so that a window can be chosen later.
     pub fn create(validation: Option<MessageHandler>) -> Result<Arc<Self>> {
-        let entry = loader()?;
+        let (entry, alone) = (loader()?, lifecycle_lock());
         // SAFETY: a query with no arguments.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
             .call("vkEnumerateInstanceExtensionProperties")?;
@@ -63,8 +71,9 @@ impl Instance {
         let messenger = vk::DebugUtilsMessengerEXT::null();
         let mut instance =
             Self { entry, raw, has_surfaces, validation, messenger, owned: true, lender: OnceLock::new() };
-        instance.listen()?;
-        Ok(Arc::new(instance))
+        let listening = instance.listen();
+        drop(alone);
+        listening.map(|()| Arc::new(instance))
     }
 
     /// # Safety
@@ -94,6 +103,7 @@ impl Instance {
 
     /// The devices of Vulkan 1.2 and later, which have timeline semaphores.
     pub fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>> {
+        let _alone = lifecycle_lock();
         // SAFETY: the instance is alive.
         let mut devices = match unsafe { self.raw.enumerate_physical_devices() } {
             // The loader's answer when no driver has a device.
@@ -154,6 +164,7 @@ impl Drop for Instance {
         if !self.owned {
             return;
         }
+        let _alone = lifecycle_lock();
         // SAFETY: every child holds an `Arc` of the instance, so none is left.
         unsafe {
             if self.messenger != vk::DebugUtilsMessengerEXT::null() {

@@ -113,7 +113,14 @@ fn every_format_converts_as_vulkan_specifies(backend: Backend) -> Result<()> {
         }
         let (image, size) = (gpu.image(&desc)?, format.block_bytes() as usize);
         let row: Vec<u8> = inputs.iter().flat_map(|input| &bytes_of(input)[..size]).copied().collect();
-        image.write(0, &row.repeat(2))?;
+        // Through a buffer, since Vulkan takes only depths from 0 to 1.
+        if format == Format::D32Float {
+            let staged = gpu.buffer(2 * row.len(), Default::default())?;
+            staged.write(0, &row.repeat(2))?;
+            stream.scope(|cuda| cuda.copy(cuda.buffer(&staged)?.region(..)?, cuda.image(&image)?.region(0)?))?;
+        } else {
+            image.write(0, &row.repeat(2))?;
+        }
         stream.scope(|cuda| {
             let (from, to) = (cuda.buffer(&from)?.pointer(), cuda.buffer(&to)?.pointer());
             // SAFETY: as above.
