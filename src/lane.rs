@@ -208,9 +208,6 @@ impl Lane {
         // Not after the submit: by then another thread may have used a resource behind the signal, and dropped it.
         self.abandoned.extend(self.held.extract_if(.., |resource| resource.is_abandoned()));
         let mut last_wait = None;
-        // Lavapipe has one queue, so the barriers order its submits. A wait for that queue, behind one for a host
-        // signal, makes the validation layer (1.4.341) look at command buffers after they are freed.
-        let is_needed = |point: &Point| point.party.side != Side::Vulkan || self.core.backend != Backend::Cpu;
         self.handoff.clear();
         for resource in resources {
             resource.check_context(&self.core)?;
@@ -218,8 +215,8 @@ impl Lane {
                 resource.ownership().begin_release(party)?;
             } else {
                 let waits = resource.ownership().acquire(party)?;
-                for point in waits.filter(is_needed).filter(|&point| last_wait.replace(point) != Some(point)) {
-                    self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value);
+                for point in waits.filter(|&point| last_wait.replace(point) != Some(point)) {
+                    self.add_wait(point).inspect_err(|_| resource.ownership().cancel_acquire())?;
                 }
                 add_barrier(&mut self.handoff.acquire, resource, general, [vk::QUEUE_FAMILY_EXTERNAL, family], acquire);
             }
@@ -230,6 +227,21 @@ impl Lane {
             }
         }
         Ok(claims)
+    }
+
+    /// A wait for a queue, behind one for a host signal, makes the validation layer (1.4.341) look at command buffers
+    /// after they are reused or freed. So where signals pass through the host, it is shown no such wait.
+    fn add_wait(&mut self, point: Point) -> Result<()> {
+        let is_for_queue = point.party.side == Side::Vulkan;
+        match self.core.backend {
+            // Lavapipe has one queue, so the barriers order its submits.
+            Backend::Cpu if is_for_queue => {}
+            backend if is_for_queue && !backend.has_native_interop() && vulkan::is_validating() => {
+                self.core.wait_for_signal(point)?;
+            }
+            _ => self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value),
+        }
+        Ok(())
     }
 
     /// Notes that the step is enqueued, with a signal of `point` if it has one.

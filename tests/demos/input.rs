@@ -4,6 +4,7 @@ use std::process::Child;
 
 use anyhow::Result;
 use image::{GenericImageView, RgbaImage};
+use rustix::process::{Pid, Signal, kill_process};
 use vkcuda::Backend;
 
 use crate::{
@@ -38,6 +39,15 @@ pub fn drive(name: &str, backend: Backend, test: impl FnOnce(&Running) -> Result
         anyhow::ensure!(status.success(), "{name} ended with {status}");
         Ok(())
     });
+}
+
+impl Drop for Running {
+    /// After a failure the example would draw on, and keep the test's output open, until its deadline.
+    fn drop(&mut self) {
+        if let Ok(None) = self.program.try_wait() {
+            let _ = kill_process(Pid::from_child(&self.program), Signal::TERM);
+        }
+    }
 }
 
 impl Running {
