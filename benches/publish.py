@@ -16,12 +16,22 @@ RINGS = (1, 2, 3, 8)
 HEADLINE = ("3840x2160", "rgba8")
 
 WIDTH, LEFT, RIGHT, TOP, PITCH = 760, 250, 60, 62, 24
-COLOURS = {"vkcuda": "#2f8f46", "hand": "#4a78b8", "floor": "#444c56", "simple": "#9aa3ad", "pinned": "#9aa3ad"}
+COLOURS = {
+    "vkcuda": "#2f8f46",
+    "hand": "#4a78b8",
+    "floor": "#444c56",
+    "simple": "#9aa3ad",
+    "pinned": "#9aa3ad",
+}
 PAIR = (("hand-written", "Hand-written"), ("vkcuda", "vkcuda"))
 BARS = [
     ("pinned", 3, "Pinned memory, ring of 3"),
     ("simple", 1, "Simple design"),
-    *((design, ring, f"{name}, ring of {ring}") for ring in RINGS for design, name in PAIR),
+    *(
+        (design, ring, f"{name}, ring of {ring}")
+        for ring in RINGS
+        for design, name in PAIR
+    ),
     *((f"{design}-batch", 32, f"{name}, batches of 32") for design, name in PAIR),
     ("floor", 1, "Floor: the work alone"),
 ]
@@ -30,13 +40,19 @@ BARS = [
 def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.{1 if abs(value) < 1000 else 0}f}"
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    return (
+        "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    )
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> str:
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1
+) -> str:
     """The first `labels` columns are aligned to the left."""
     rule = ["---" if column < labels else "--:" for column in range(len(headings))]
-    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in [headings, rule, *rows])
+    return "\n".join(
+        "| " + " | ".join(map(cell, row)) + " |" for row in [headings, rule, *rows]
+    )
 
 
 def grouped(rows: list[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -53,9 +69,24 @@ def frame_tables(frames: list[Row]) -> str:
         lines = []
         for (design,), measured in grouped(rows, "design").items():
             by_ring = {row["ring"]: row for row in measured}
-            trips = [by_ring.get(1, {}).get(key) for key in ("trip_us", "trip_p99_us", "cpu_us")]
-            lines.append([design, *(by_ring.get(ring, {}).get("frame_us") for ring in rings), *trips])
-        headings = [f"{size} {texel.upper()}", *(f"Ring of {ring}" for ring in rings), "Trip", "Trip, 99%", "CPU"]
+            trips = [
+                by_ring.get(1, {}).get(key)
+                for key in ("trip_us", "trip_p99_us", "cpu_us")
+            ]
+            lines.append(
+                [
+                    design,
+                    *(by_ring.get(ring, {}).get("frame_us") for ring in rings),
+                    *trips,
+                ]
+            )
+        headings = [
+            f"{size} {texel.upper()}",
+            *(f"Ring of {ring}" for ring in rings),
+            "Trip",
+            "Trip, 99%",
+            "CPU",
+        ]
         parts.append(table(headings, lines))
     return "\n\n".join(parts)
 
@@ -63,27 +94,49 @@ def frame_tables(frames: list[Row]) -> str:
 def sections(report: Row) -> dict[str, str]:
     tables = report["tables"]
     targets = [
-        [row["what"], f"{row['relation']} {row['limit']:g}", f"{row['figure']:.2f}", "yes" if row["met"] else "**no**"]
+        [
+            row["what"],
+            f"{row['relation']} {row['limit']:g}",
+            f"{row['figure']:.2f}",
+            "yes" if row["met"] else "**no**",
+        ]
         for row in report["targets"]
     ]
     kernels = grouped(tables["stores"], "kernel")
     blocks = [row["block"] for row in next(iter(kernels.values()))]
-    stores = [[f"`{kernel}`", *(row["fill_us"] for row in rows)] for (kernel,), rows in kernels.items()]
-    resources = [[row[key] for key in ("queue", "images", "trip_us", "cpu_us")] for row in tables["resources"]]
-    memory = [[row[key] for key in ("images", "pixel_bytes", "image_bytes", "used_bytes")] for row in tables["memory"]]
+    stores = [
+        [f"`{kernel}`", *(row["fill_us"] for row in rows)]
+        for (kernel,), rows in kernels.items()
+    ]
+    resources = [
+        [row[key] for key in ("queue", "images", "trip_us", "cpu_us")]
+        for row in tables["resources"]
+    ]
+    memory = [
+        [row[key] for key in ("images", "pixel_bytes", "image_bytes", "used_bytes")]
+        for row in tables["memory"]
+    ]
     return {
-        "targets": table([report["gpu"], "Target", "Measured", "Met"], targets, labels=2),
+        "targets": table(
+            [report["gpu"], "Target", "Measured", "Met"], targets, labels=2
+        ),
         "frames": frame_tables(tables["frames"]),
         "resources": table(["Queue", "Images", "Trip", "CPU"], resources),
         "stores": table(["Kernel", *(f"{block} threads" for block in blocks)], stores),
-        "memory": table(["Images", "Their pixels", "What Vulkan requires", "In use"], memory, labels=0),
+        "memory": table(
+            ["Images", "Their pixels", "What Vulkan requires", "In use"],
+            memory,
+            labels=0,
+        ),
     }
 
 
 def chart(report: Row) -> str:
     rows = grouped(report["tables"]["frames"], "size", "format")[HEADLINE]
     times = {(row["design"], row["ring"]): row["frame_us"] for row in rows}
-    scale = (WIDTH - LEFT - RIGHT) / max(times[design, ring] for design, ring, _ in BARS)
+    scale = (WIDTH - LEFT - RIGHT) / max(
+        times[design, ring] for design, ring, _ in BARS
+    )
     height = TOP + len(BARS) * PITCH + 12
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" height="{height}"',
@@ -93,7 +146,11 @@ def chart(report: Row) -> str:
         f'<text x="16" y="45" fill="#59636e">{escape(report["gpu"])}. Shorter is better.</text>',
     ]
     for index, (design, ring, label) in enumerate(BARS):
-        y, length, colour = TOP + index * PITCH, times[design, ring] * scale, COLOURS[design.split("-")[0]]
+        y, length, colour = (
+            TOP + index * PITCH,
+            times[design, ring] * scale,
+            COLOURS[design.split("-")[0]],
+        )
         lines += [
             f'<text x="{LEFT - 8}" y="{y + 14}" text-anchor="end">{label}</text>',
             f'<rect x="{LEFT}" y="{y}" width="{length:.1f}" height="{PITCH - 5}" fill="{colour}"/>',
@@ -103,9 +160,15 @@ def chart(report: Row) -> str:
 
 
 def fill(page: str, name: str, text: str) -> str:
-    page, count = re.subn(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", lambda _: f"\n{text}\n\n", page)
+    page, count = re.subn(
+        rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)",
+        lambda _: f"\n{text}\n\n",
+        page,
+    )
     if count != 1:
-        sys.exit(f"performance.md must have one pair of <!-- {name} --> and <!-- /{name} -->")
+        sys.exit(
+            f"performance.md must have one pair of <!-- {name} --> and <!-- /{name} -->"
+        )
     return page
 
 

@@ -46,7 +46,7 @@ fn main() -> ExitCode {
     })
 }
 
-/// Mesa's layer for ordering devices looks for Wayland, which prints errors where there is no session at all.
+/// Mesa's layer for ordering devices looks for Wayland, which prints errors on a machine with no desktop.
 #[allow(unsafe_code)]
 fn quieten_mesa() {
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
