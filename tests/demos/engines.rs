@@ -6,7 +6,7 @@ use vkcuda::Backend;
 use crate::{
     common::on_every_backend,
     example::{example, picture},
-    input::{SIZE as WINDOW, drive},
+    input::drive,
     pictures::{Difference, assert_golden},
 };
 
@@ -50,6 +50,7 @@ fn space_turns_the_engines_blur_off(backend: Backend) {
 
 #[cfg(feature = "wgpu")]
 fn the_knot_spins_and_follows_the_window(backend: Backend) {
+    use crate::input::SIZE as WINDOW;
     drive("wgpu_texture", backend, |knot| {
         let bright = |picture: &RgbaImage, left| {
             picture.enumerate_pixels().filter(|(x, _, it)| *x >= left && it[0] > 150).count()
