@@ -27,6 +27,9 @@ use winit::{
 
 use crate::{Error, ErrorKind, Result};
 
+/// How long the display server may take over one request.
+const PATIENCE: Duration = Duration::from_secs(30);
+
 type Job = Box<dyn FnOnce(&mut Events) + Send>;
 
 /// Opens a window, whose events arrive during [`pump`].
@@ -57,7 +60,12 @@ fn call<R: Send + 'static>(job: impl FnOnce(&mut Events) -> Result<R> + Send + '
     let jobs = JOBS.get_or_init(start).as_ref().map_err(Error::duplicate)?;
     let (reply, answer) = mpsc::sync_channel(1);
     jobs.send(Box::new(move |events| drop(reply.send(job(events))))).map_err(|_| connection_lost())?;
-    answer.recv().map_err(|_| connection_lost())?
+    answer.recv_timeout(PATIENCE).map_err(|error| match error {
+        mpsc::RecvTimeoutError::Disconnected => connection_lost(),
+        mpsc::RecvTimeoutError::Timeout => {
+            Error::new(ErrorKind::Timeout, format!("the display server has not answered after {PATIENCE:?}"))
+        }
+    })?
 }
 
 fn start() -> Result<Sender<Job>> {
