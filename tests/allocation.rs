@@ -70,8 +70,12 @@ fn taking_turns_allocates_nothing(backend: Backend) -> Result<()> {
         // SAFETY: the kernel takes these two arguments, and one thread touches one element.
         unsafe { cuda.launch(&count, Grid::new([1; 3], [1; 3]), arguments) }
     };
-    assert_stops_allocating(|_| {
+    assert_stops_allocating(|frame| {
         stream.scope(launch)?;
+        // A late burst needs more command buffers than any frame before it.
+        if frame == FRAMES {
+            (0..50).try_for_each(|_| graphics.record(&shared, |_, _| Ok(())))?;
+        }
         graphics.acquire(&shared)?;
         graphics.release(&shared)?;
         transfer.record(&shared, |_, _| Ok(()))?;

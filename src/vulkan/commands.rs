@@ -52,9 +52,11 @@ impl CommandRing {
         let device = &self.pool.device.raw;
         if !reuse {
             let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool.raw).command_buffer_count(1);
-            // SAFETY: `&mut self` gives the pool to this thread alone.
-            let new = unsafe { device.allocate_command_buffers(&info) }.call("vkAllocateCommandBuffers")?;
-            self.buffers.push_front((new[0], 0));
+            // Not through ash, whose result is a `Vec`: a ring can grow in any frame, and frames do not allocate.
+            let (allocate, mut new) = (device.fp_v1_0().allocate_command_buffers, vk::CommandBuffer::null());
+            // SAFETY: `&mut self` gives the pool to this thread alone, and one buffer is asked for.
+            unsafe { allocate(device.handle(), &info, &mut new) }.result().call("vkAllocateCommandBuffers")?;
+            self.buffers.push_front((new, 0));
         }
         let raw = self.buffers.front().map_or(vk::CommandBuffer::null(), |&(raw, _)| raw);
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
