@@ -8,14 +8,17 @@ use std::hint::black_box;
 
 use common::{on_every_backend, ran_in_child};
 use vkcuda::{
-    Backend, Format, Grid, Image, ImageDesc, Presenter, QueueKind, Result, Ring, Sampler, Scope, Shared, ash::vk,
+    Backend, Format, Grid, Image, ImageDesc, Presenter, QueueKind, Result, Ring, Sampler, Scope, Shared, Source,
+    ash::vk,
 };
 
 const KERNELS: &str = r#"
 extern "C" __global__ void paint(cudaSurfaceObject_t target, unsigned texel) {
     surf2Dwrite(texel, target, threadIdx.x * 4, threadIdx.y);
 }
-extern "C" __global__ void count(cudaTextureObject_t unused, unsigned* total) { *total += 1; }
+extern "C" __global__ void count(cudaTextureObject_t unused, unsigned* total) {
+    if (++*total == FRAMES) for (int i = 0; i < 400; i++) __nanosleep(500000);
+}
 "#;
 const SIDE: u32 = 4;
 const DESC: ImageDesc = ImageDesc::new_2d(Format::Rgba8Unorm, SIDE, SIDE);
@@ -23,6 +26,10 @@ const WARM_FRAMES: u32 = 20;
 const FRAMES: u32 = 300;
 
 on_every_backend!(presenting_allocates_nothing, taking_turns_allocates_nothing);
+
+fn kernels() -> Source {
+    Source::from(KERNELS).with_define("FRAMES", FRAMES)
+}
 
 /// Runs `frame` with the numbers from 1, and asserts that it stops allocating.
 #[track_caller]
@@ -41,7 +48,7 @@ fn presenting_allocates_nothing(backend: Backend) -> Result<()> {
         return Ok(());
     }
     let gpu = common::open(backend);
-    let (paint, mut stream) = (gpu.compile(KERNELS)?.function("paint")?, gpu.stream()?);
+    let (paint, mut stream) = (gpu.compile(kernels())?.function("paint")?, gpu.stream()?);
     let (mut ring, mut presenter) = (Ring::new(3, || gpu.image(&DESC))?, Presenter::offscreen(&gpu, DESC.size())?);
     assert_stops_allocating(|frame| {
         let (image, grid) = (ring.advance(), Grid::new([1; 3], [SIDE, SIDE, 1]));
@@ -59,7 +66,7 @@ fn taking_turns_allocates_nothing(backend: Backend) -> Result<()> {
         return Ok(());
     }
     let gpu = common::open(backend);
-    let (count, mut stream) = (gpu.compile(KERNELS)?.function("count")?, gpu.stream()?);
+    let (count, mut stream) = (gpu.compile(kernels())?.function("count")?, gpu.stream()?);
     let (mut graphics, mut transfer) = (gpu.queue(QueueKind::Graphics)?, gpu.queue(QueueKind::Transfer)?);
     let total = gpu.buffer::<u32>(1, vk::BufferUsageFlags::STORAGE_BUFFER)?;
     let images: Vec<Image> = (0..20).map(|_| gpu.image(&DESC)).collect::<Result<_>>()?;
@@ -72,7 +79,7 @@ fn taking_turns_allocates_nothing(backend: Backend) -> Result<()> {
     };
     assert_stops_allocating(|frame| {
         stream.scope(launch)?;
-        // A late burst needs more command buffers than any frame before it.
+        // A burst behind the last, slow kernel needs more command buffers than any frame before it.
         if frame == FRAMES {
             (0..50).try_for_each(|_| graphics.record(&shared, |_, _| Ok(())))?;
         }
