@@ -32,7 +32,6 @@ pub(crate) struct Turn {
     /// Whether images are in `GENERAL` during the turn, in place of their resting layouts.
     pub general_layout: bool,
     pub consumer: Consumer,
-    pub binary_wait: Option<vk::Semaphore>,
     pub binary_signal: Option<vk::Semaphore>,
 }
 
@@ -122,9 +121,6 @@ impl Lane {
         let claims = self.claim(resources.clone(), step, turn.general_layout, Access::NONE)?;
         let Self { queue, timeline, commands, handoff, core, .. } = self;
         let ring = commands.as_mut().ok_or_else(|| Error::invalid("the queue has been dropped"))?;
-        if let Some(semaphore) = turn.binary_wait {
-            handoff.waits.add(semaphore, 0);
-        }
 
         let mut span = core.trace.vulkan_span(queue);
         handoff.signals = timeline.next_signals();

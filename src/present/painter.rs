@@ -142,7 +142,7 @@ impl Painter {
 
         let binary_signal = acquired.map(|acquired| acquired.drawn);
         let consumer = Consumer::ComputeShader;
-        let turn = Turn { label: "present", general_layout: true, consumer, binary_wait: None, binary_signal };
+        let turn = Turn { label: "present", general_layout: true, consumer, binary_signal };
         let point = self.lane.turn(&[image], turn, |commands| {
             if layout != Layout::GENERAL {
                 commands.transition(target, COLOUR, [layout, Layout::GENERAL]);

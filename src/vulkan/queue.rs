@@ -36,7 +36,7 @@ impl Waits {
         self.stages.clear();
     }
 
-    /// Keeps one wait for each semaphore, at the highest value. A binary semaphore's value is ignored.
+    /// Keeps one wait for each semaphore, at the highest value.
     pub fn add(&mut self, semaphore: vk::Semaphore, value: u64) {
         if let Some(at) = self.semaphores.iter().position(|&known| known == semaphore) {
             self.values[at] = self.values[at].max(value);
