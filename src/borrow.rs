@@ -56,7 +56,7 @@ impl GpuBuilder {
     /// result and everything made from it.
     pub unsafe fn requirements(&self, entry: &ash::Entry, instance: &ash::Instance) -> Result<Requirements> {
         // SAFETY: the caller's promise.
-        let instance = unsafe { Instance::borrow(entry.clone(), instance.clone(), false) };
+        let instance = unsafe { Instance::borrow(entry.clone(), instance.clone(), false) }?;
         self.requirements_among(&instance.physical_devices()?, instance)
     }
 
@@ -71,7 +71,7 @@ impl GpuBuilder {
         physical_device: vk::PhysicalDevice,
     ) -> Result<Requirements> {
         // SAFETY: the caller's promise.
-        let instance = unsafe { Instance::borrow(entry.clone(), instance.clone(), false) };
+        let instance = unsafe { Instance::borrow(entry.clone(), instance.clone(), false) }?;
         if !instance.physical_devices()?.contains(&physical_device) {
             return Err(Error::invalid("the physical device is not of this instance, or is older than Vulkan 1.2"));
         }
@@ -126,7 +126,7 @@ impl Requirements {
     /// The instance has the surface extensions for every window that will be given to a presenter.
     pub unsafe fn with_presenting(mut self) -> Result<Self> {
         // SAFETY: the same instance, under the same promise.
-        self.instance = unsafe { Instance::borrow(self.instance.entry.clone(), self.instance.raw.clone(), true) };
+        self.instance = unsafe { Instance::borrow(self.instance.entry.clone(), self.instance.raw.clone(), true) }?;
         if !self.extensions.contains(&khr::swapchain::NAME) {
             self.extensions.extend(self.instance.offered(self.pair.physical, &[khr::swapchain::NAME])?);
         }

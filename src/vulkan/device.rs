@@ -5,7 +5,7 @@ use std::{ffi::CStr, sync::Arc};
 
 use ash::{ext, khr, vk};
 
-use super::{Instance, Queue, instance::lifecycle_lock};
+use super::{Instance, Queue, loader::lifecycle_lock};
 use crate::{Error, Result, error::Call};
 
 /// What a device must be able to do.

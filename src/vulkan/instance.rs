@@ -1,31 +1,24 @@
-//! The loader, an instance, and what its physical devices are.
+//! An instance, and what its physical devices are.
 #![allow(unsafe_code)]
 
 use std::{
     ffi::{CStr, c_void},
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    sync::{Arc, OnceLock},
 };
 
 use ash::{ext, khr, vk};
 
+use super::loader::{self, creation_error, keep_drivers_loaded, lifecycle_lock};
 use crate::{
-    Error, ErrorKind, Result,
+    Result,
     error::Call,
     pairing::{Uuid, VulkanCandidate},
-    sync::lock,
 };
 
 pub(super) const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 const SURFACE_EXTENSIONS: [&CStr; 4] =
     [khr::surface::NAME, khr::xlib_surface::NAME, khr::xcb_surface::NAME, khr::wayland_surface::NAME];
-
-/// Held while an instance or a device is created or destroyed, or devices are listed. Vulkan lets threads do those
-/// at once, but a process on NVIDIA's driver has crashed when two did.
-pub(super) fn lifecycle_lock() -> MutexGuard<'static, ()> {
-    static ALONE: Mutex<()> = Mutex::new(());
-    lock(&ALONE)
-}
 
 /// Receives the validation layer's warnings and errors.
 pub(crate) type MessageHandler = Arc<dyn Fn(&str) + Send + Sync>;
@@ -47,7 +40,9 @@ pub(crate) struct Instance {
 impl Instance {
     /// Creates an instance with every surface extension on offer, so that a window can be chosen later.
     pub fn create(validation: Option<MessageHandler>) -> Result<Arc<Self>> {
-        let (entry, alone) = (loader()?, lifecycle_lock());
+        let entry = loader::load()?;
+        keep_drivers_loaded(&entry)?;
+        let alone = lifecycle_lock();
         // SAFETY: a query with no arguments.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
             .call("vkEnumerateInstanceExtensionProperties")?;
@@ -78,9 +73,19 @@ impl Instance {
 
     /// # Safety
     /// `raw` came from `entry`, is of Vulkan 1.2 or later, and outlives the result.
-    pub unsafe fn borrow(entry: ash::Entry, raw: ash::Instance, has_surfaces: bool) -> Arc<Self> {
+    pub unsafe fn borrow(entry: ash::Entry, raw: ash::Instance, has_surfaces: bool) -> Result<Arc<Self>> {
+        // One of our threads may be the one that drops the lender, and with it the last other instance.
+        keep_drivers_loaded(&entry)?;
         let messenger = vk::DebugUtilsMessengerEXT::null();
-        Arc::new(Self { entry, raw, has_surfaces, validation: None, messenger, owned: false, lender: OnceLock::new() })
+        Ok(Arc::new(Self {
+            entry,
+            raw,
+            has_surfaces,
+            validation: None,
+            messenger,
+            owned: false,
+            lender: OnceLock::new(),
+        }))
     }
 
     fn listen(&mut self) -> Result<()> {
@@ -173,28 +178,6 @@ impl Drop for Instance {
             }
             self.raw.destroy_instance(None);
         }
-    }
-}
-
-fn loader() -> Result<ash::Entry> {
-    static LOADER: OnceLock<Result<ash::Entry, String>> = OnceLock::new();
-    // SAFETY: the system's own loader, which the static keeps loaded.
-    let loaded = LOADER.get_or_init(|| unsafe { ash::Entry::load() }.map_err(|error| error.to_string()));
-    loaded.clone().map_err(|reason| {
-        Error::new(ErrorKind::Missing, format!("cannot load the Vulkan loader, libvulkan.so.1: {reason}"))
-            .with_remedy("install it (Debian and Ubuntu: libvulkan1)")
-    })
-}
-
-fn creation_error(status: vk::Result) -> Error {
-    match status {
-        vk::Result::ERROR_LAYER_NOT_PRESENT => {
-            Error::new(ErrorKind::Missing, format!("the layer {VALIDATION_LAYER:?} was not found"))
-                .with_remedy("install it (Debian and Ubuntu: vulkan-validationlayers)")
-        }
-        vk::Result::ERROR_INCOMPATIBLE_DRIVER => Error::new(ErrorKind::Missing, "the Vulkan loader found no driver")
-            .with_remedy("install the GPU's Vulkan driver, or lavapipe (Debian and Ubuntu: mesa-vulkan-drivers)"),
-        _ => Error::vulkan("vkCreateInstance", status),
     }
 }
 

@@ -6,6 +6,7 @@ mod device;
 mod image;
 mod instance;
 mod layer;
+mod loader;
 mod memory;
 mod object;
 mod queue;

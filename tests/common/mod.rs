@@ -6,11 +6,11 @@ use std::{
     fmt::Debug,
     ops::Deref,
     process::{Command, Output, Stdio},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Once},
     thread,
 };
 
-use vkcuda::{Backend, ErrorKind, Gpu, GpuBuilder};
+use vkcuda::{Backend, ErrorKind, Gpu, GpuBuilder, Survey};
 
 /// Collects the validation layer's messages, and fails the test on drop if there was one.
 #[derive(Default)]
@@ -60,6 +60,13 @@ pub fn open(backend: Backend) -> Validated {
 pub fn open_with(backend: Backend, configure: impl FnOnce(GpuBuilder) -> GpuBuilder) -> Validated {
     let messages = Messages::default();
     Validated { gpu: configure(messages.builder(backend)).open().unwrap(), _messages: messages }
+}
+
+/// For a test that creates an instance of its own. NVIDIA's driver crashes when two threads load it at once, and
+/// stays loaded once the crate has seen it.
+pub fn load_drivers() {
+    static LOADED: Once = Once::new();
+    LOADED.call_once(|| drop(Survey::take()));
 }
 
 /// Makes the tests `NAME::cpu` and `NAME::cuda` from each `fn NAME(Backend)`, which may return a `Result`.

@@ -8,7 +8,7 @@ use vkcuda::{
 };
 
 use crate::{
-    common::Messages,
+    common::{Messages, load_drivers},
     messenger::Messenger,
     spy::{IS_IN_HOOK, Spy},
 };
@@ -44,6 +44,7 @@ impl Engine {
     }
 
     pub fn with_validation(backend: Backend, validate: bool) -> Arc<Self> {
+        load_drivers();
         let (builder, messages) = (Gpu::builder().backend(backend), Messages::default());
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
         let layers = [c"VK_LAYER_KHRONOS_validation".as_ptr()];

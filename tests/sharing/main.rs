@@ -10,5 +10,6 @@ mod lifetimes;
 mod misuse;
 mod pattern;
 mod protocol;
+mod reopening;
 mod threads;
 mod trace;

@@ -11,7 +11,10 @@ use std::ops::{Deref, DerefMut};
 use vkcuda::{Backend, Gpu, Result, wgpu::Interop};
 use wgpu::{TextureFormat, TextureUsages as Usages, hal::api::Vulkan};
 
-use crate::{common::Messages, messenger::Messenger};
+use crate::{
+    common::{Messages, load_drivers},
+    messenger::Messenger,
+};
 
 /// wgpu's instance under validation. It goes last, so that leaks count.
 struct Validated {
@@ -22,6 +25,7 @@ struct Validated {
 
 impl Validated {
     fn new() -> Self {
+        load_drivers();
         let (backends, flags) = (wgpu::Backends::VULKAN, wgpu::InstanceFlags::debugging());
         let desc =
             wgpu::InstanceDescriptor { backends, flags, ..wgpu::InstanceDescriptor::new_without_display_handle() };

@@ -155,6 +155,7 @@ fn a_kernel_and_a_shader_take_turns_on_a_buffer(backend: Backend) -> Result<()> 
 }
 
 fn unvalidated(backend: Backend) -> Result<Interop> {
+    crate::common::load_drivers();
     let desc = wgpu::InstanceDescriptor::new_without_display_handle();
     open_on(&wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..desc }), backend)
 }

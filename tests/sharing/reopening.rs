@@ -1,0 +1,50 @@
+//! Threads open devices, close them and end, as in a test harness or a pool of workers.
+
+use std::{thread, time::Duration};
+
+use vkcuda::{Backend, Gpu, Result, ash};
+
+use crate::common::{on_every_backend, open, ran_in_child};
+
+on_every_backend!(a_thread_ends_after_the_last_device, the_program_makes_instances_meanwhile);
+
+fn use_a_device(gpu: &Gpu) -> Result<()> {
+    let buffer = gpu.buffer::<u8>(2, Default::default())?;
+    buffer.write(1, &[7])?;
+    assert_eq!(buffer.read(..)?, [0, 7]);
+    Ok(())
+}
+
+fn a_thread_ends_after_the_last_device(backend: Backend) -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    (0..3).try_for_each(|_| thread::spawn(move || use_a_device(&open(backend))).join().unwrap())?;
+    let driver = if backend == Backend::Cuda { "libnvidia-gl" } else { "libvulkan_lvp" };
+    assert!(std::fs::read_to_string("/proc/self/maps").unwrap().contains(driver), "{driver} was unloaded");
+    Ok(())
+}
+
+fn the_program_makes_instances_meanwhile(backend: Backend) -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    use_a_device(&open(backend))?;
+    // SAFETY: the system's own loader.
+    let entry = &unsafe { ash::Entry::load() }.unwrap();
+    thread::scope(|threads| {
+        for pause in [3, 17, 41] {
+            threads.spawn(move || {
+                for _ in 0..8 {
+                    thread::sleep(Duration::from_millis(pause));
+                    // SAFETY: an instance with nothing in it.
+                    unsafe {
+                        assert!(!entry.enumerate_instance_extension_properties(None).unwrap().is_empty());
+                        entry.create_instance(&Default::default(), None).unwrap().destroy_instance(None);
+                    }
+                }
+            });
+        }
+        (0..3).try_for_each(|_| use_a_device(&open(backend)))
+    })
+}
