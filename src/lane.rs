@@ -49,6 +49,9 @@ pub(crate) trait Proxy: Send + Sync {
     /// # Safety
     /// All that the hand-off and the commands name lives until the work has finished.
     unsafe fn submit(&self, handoff: &Handoff, record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>) -> Result<()>;
+
+    /// Waits for the work that a failed submit has left without a signal behind it.
+    fn drain_unsignalled(&self) -> Result<()>;
 }
 
 pub(crate) struct Lane {

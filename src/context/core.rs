@@ -12,7 +12,7 @@ use std::{
 
 use super::{
     graveyard::{Graveyard, Retired},
-    timeline::{Lease, Timelines},
+    timeline::{Lease, Timeline, Timelines},
 };
 use crate::{
     Backend, Error, ErrorKind, Result,
@@ -130,14 +130,18 @@ impl Core {
 
     /// Waits for every signal that is enqueued now.
     pub fn drain(&self) -> Result<()> {
-        let start = Instant::now();
-        self.timelines.iter().try_for_each(|timeline| self.wait_since(start, timeline.submitted()))
+        self.wait_for_each(Timeline::submitted)
     }
 
     /// The same, and for work whose signal could not be enqueued. No scope may be open.
     pub fn drain_for_good(&self) -> Result<()> {
+        self.wait_for_each(Timeline::promised)?;
+        self.proxy.get().map_or(Ok(()), |proxy| proxy.drain_unsignalled())
+    }
+
+    fn wait_for_each(&self, point: fn(&Timeline) -> Point) -> Result<()> {
         let start = Instant::now();
-        self.timelines.iter().try_for_each(|timeline| self.wait_since(start, timeline.promised()))
+        self.timelines.iter().try_for_each(|timeline| self.wait_since(start, point(&timeline)))
     }
 
     fn wait_since(&self, start: Instant, point: Point) -> Result<()> {

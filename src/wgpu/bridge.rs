@@ -6,12 +6,18 @@
 use std::{
     iter,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use ash::vk;
-use wgpu::hal::{api::Vulkan, vulkan as hal};
+use wgpu::{
+    hal::{api::Vulkan, vulkan as hal},
+    wgc::device::WaitIdleError,
+};
 
 use super::{not_vulkan, now, refusal};
 use crate::{
@@ -24,8 +30,10 @@ pub(super) struct Bridge {
     pub queue: wgpu::Queue,
     pub device: wgpu::Device,
     raw: ash::Device,
-    /// The deadline of a wait on the host, where streams signal from the host.
-    host_wait: Option<Duration>,
+    timeout: Duration,
+    streams_signal_from_host: bool,
+    /// Whether a submit has failed, so that wgpu may have work of ours that no signal follows.
+    has_failed: AtomicBool,
 }
 
 /// A texture whose layout wgpu changes as it likes.
@@ -49,8 +57,15 @@ impl Tracked {
 
 impl Bridge {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, core: &Core) -> Self {
-        let host_wait = (!core.backend.has_native_interop()).then_some(core.timeout);
-        Self { textures: Mutex::default(), queue, device, raw: core.vulkan.raw.clone(), host_wait }
+        Self {
+            textures: Mutex::default(),
+            queue,
+            device,
+            raw: core.vulkan.raw.clone(),
+            timeout: core.timeout,
+            streams_signal_from_host: !core.backend.has_native_interop(),
+            has_failed: AtomicBool::new(false),
+        }
     }
 
     pub fn track(&self, texture: Tracked) {
@@ -141,7 +156,10 @@ impl Bridge {
     /// wgpu chains its submits with binary semaphores, which may depend only on signals that have been submitted.
     /// A host thread's are not, until they come.
     fn await_host_signals(&self, handoff: &Handoff) -> Result<()> {
-        let Some(timeout) = self.host_wait.filter(|_| handoff.waits().len() > 0) else { return Ok(()) };
+        if !self.streams_signal_from_host || handoff.waits().len() == 0 {
+            return Ok(());
+        }
+        let timeout = self.timeout;
         let info = vk::SemaphoreWaitInfo::default().semaphores(&handoff.waits.semaphores).values(&handoff.waits.values);
         // SAFETY: live timelines, which need no external synchronisation.
         match unsafe { self.raw.wait_semaphores(&info, timeout.as_nanos().try_into().unwrap_or(u64::MAX)) } {
@@ -154,6 +172,7 @@ impl Bridge {
 
     /// Undoes the staging for a submit that failed.
     fn withdraw(&self, queue: &hal::Queue, handoff: &Handoff) {
+        self.has_failed.store(true, Ordering::Relaxed);
         for (semaphore, _) in handoff.signals() {
             queue.remove_signal_semaphore(semaphore);
         }
@@ -163,14 +182,17 @@ impl Bridge {
                 queue.remove_wait_semaphore(semaphore);
             }
         }
-        self.settle();
     }
 
-    /// Waits for wgpu's queue, because no signal will say when it has finished with what it was given.
-    fn settle(&self) {
+    /// Waits for all that wgpu's queue has been given. A lost device has finished.
+    fn await_queue(&self) -> Result<()> {
+        let wait = wgpu::wgt::PollType::Wait { submission_index: None, timeout: Some(self.timeout) };
         // The `poll` of `wgpu::Device` panics on a lost device.
-        if let Some(Err(error)) = self.device.as_core().map(|it| it.poll(wgpu::wgt::PollType::wait_indefinitely())) {
-            tracing::debug!(%error, "wgpu's queue cannot be waited for");
+        match self.device.as_core().map(|device| device.poll(wait)) {
+            Some(Err(WaitIdleError::Timeout)) => {
+                Err(Error::new(ErrorKind::Timeout, format!("wgpu's queue has not finished after {:?}", self.timeout)))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -187,7 +209,7 @@ impl Bridge {
 
 impl Proxy for Bridge {
     unsafe fn submit(&self, handoff: &Handoff, record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>) -> Result<()> {
-        self.health().inspect_err(|_| self.settle())?;
+        self.health().inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))?;
         self.await_host_signals(handoff)?;
         let (commands, destroyed) = self.checked("a hand-off", || self.encode(handoff, record))?;
         // SAFETY: only semaphores are staged through this, and those that no submit has taken are taken back.
@@ -201,10 +223,18 @@ impl Proxy for Bridge {
         self.enqueue(commands).inspect_err(|_| self.withdraw(&queue, handoff))?;
         if handoff.signals().next().is_some() {
             handoff.signals().for_each(|(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)));
-            self.enqueue([]).inspect_err(|_| self.withdraw(&queue, handoff))?;
+            if let Err(error) = self.enqueue([]) {
+                self.withdraw(&queue, handoff);
+                // An error says that nothing is pending. Commands that are count as a turn whose signal is late.
+                return self.await_queue().map_or(Ok(()), |()| Err(error));
+            }
         }
         self.forget(&destroyed);
         Ok(())
+    }
+
+    fn drain_unsignalled(&self) -> Result<()> {
+        if self.has_failed.load(Ordering::Relaxed) { self.await_queue() } else { Ok(()) }
     }
 }
 

@@ -3,10 +3,15 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
+    time::Duration,
 };
 
-use vkcuda::{Backend, Error, ErrorKind, Result};
-use wgpu::{BufferUsages, TextureFormat};
+use vkcuda::{
+    Backend, Error, ErrorKind, Gpu, Result,
+    ash::vk,
+    wgpu::{Interop, find_adapter},
+};
+use wgpu::{BufferUsages, TextureFormat, hal::api::Vulkan};
 
 use super::{Readback, Validated, open, texture_desc, write};
 use crate::{
@@ -19,6 +24,7 @@ on_every_backend!(
     anything_can_be_dropped_last,
     a_destroyed_texture_or_buffer_still_takes_turns,
     a_destroyed_device_is_an_error,
+    a_destroyed_device_that_never_finishes_is_not_waited_for,
     turns_are_checked_and_survive_failures,
     use_out_of_turn_leaves_the_layouts_right,
     dropped_textures_are_freed,
@@ -120,6 +126,32 @@ fn a_destroyed_device_is_an_error(backend: Backend) -> Result<()> {
     assert_fails(interop.create_buffer::<u8>(4, BufferUsages::STORAGE), lost, &["destroyed"]);
     assert_fails(interop.gpu().buffer::<u8>(4, Default::default()), lost, &["destroyed"]);
     Ok(())
+}
+
+fn a_destroyed_device_that_never_finishes_is_not_waited_for(backend: Backend) -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let (validated, builder) = (Validated::new(), Gpu::builder().backend(backend).timeout(Duration::from_secs(1)));
+    let mut interop = Interop::open(&find_adapter(&validated.instance, &builder)?, &Default::default(), &builder)?;
+    let (gpu, shared) = (interop.gpu().clone(), interop.create_texture(&desc())?);
+    let device = gpu.device().clone();
+    let mut timeline = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+    // SAFETY: the semaphore is never destroyed.
+    let gate = unsafe {
+        let gate = device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut timeline), None)?;
+        let queue = interop.queue().as_hal::<Vulkan>().unwrap();
+        queue.add_wait_semaphore(gate, Some(1), vk::PipelineStageFlags::ALL_COMMANDS);
+        gate
+    };
+    interop.queue().submit([]);
+    interop.device().destroy();
+
+    assert_fails(interop.release(&[&shared]), ErrorKind::VulkanLost, &["destroyed"]);
+    drop((shared, interop));
+    assert_fails(gpu.close(), ErrorKind::Timeout, &["wgpu's queue", "1s"]);
+    // SAFETY: a Gpu that has timed out leaks its device.
+    Ok(unsafe { device.signal_semaphore(&vk::SemaphoreSignalInfo::default().semaphore(gate).value(1)) }?)
 }
 
 fn turns_are_checked_and_survive_failures(backend: Backend) -> Result<()> {
