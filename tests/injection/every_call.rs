@@ -13,7 +13,7 @@ use crate::{
     x11::own_window,
 };
 
-const BOTH: &[Failure] = &[Failure::Unknown, Failure::OutOfMemory];
+pub const BOTH: &[Failure] = &[Failure::Unknown, Failure::OutOfMemory];
 
 fn sweep<'a>(drivers: &'a Drivers, gpu: &'a Gpu, survivable: &'a [&'a str]) -> Sweep<'a> {
     Sweep { drivers, gpu: Some(gpu), api: "", failures: BOTH, survivable }
@@ -42,9 +42,9 @@ fn resources(drivers: &Drivers, backend: Backend) -> anyhow::Result<()> {
 }
 
 /// Without this list the crate only fails to notice the validation layer.
-const LAYER_LIST: &str = "vkEnumerateDeviceLayerProperties";
+pub const LAYER_LIST: &str = "vkEnumerateDeviceLayerProperties";
 /// A dropped queue tries its last submit twice, and a stream's host thread its signal.
-const RETRIES: &[&str] = &["CommandBuffer", "vkQueueSubmit", "vkSignalSemaphore"];
+pub const RETRIES: &[&str] = &["CommandBuffer", "vkQueueSubmit", "vkSignalSemaphore"];
 /// A dropped link tries its last submit twice, and the importer's watchdog asks again.
 const LINK_RETRIES: &[&str] = &["vkQueueSubmit", "cuEventQuery", "cuEventElapsedTime"];
 /// A timestamp that fails costs only its event.

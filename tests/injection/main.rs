@@ -9,6 +9,7 @@ mod isolation;
 #[path = "../window/x11.rs"]
 mod x11;
 
+mod borrowing;
 mod descriptors;
 mod drivers;
 mod every_call;

@@ -18,7 +18,7 @@ using Handle = uint64_t;
 
 enum Status { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, ILLEGAL_ADDRESS = 700, UNKNOWN = 999 };
 
-constexpr Handle CONTEXT = 0xc0, FUNCTION = 0xf0;
+constexpr Handle CONTEXT = 0xc0, FUNCTION = 0xf0, MIP_FUNCTION = 0xf1;
 constexpr char CODE[] = ".version 9.0\n";
 
 struct Object {
@@ -69,8 +69,11 @@ int import(Handle* out, const int* descriptor, Exported expected, const char* ki
     return exported_as(fd) == expected ? create(out, kind, 0, fd) : UNKNOWN;
 }
 
-// The mapping that a cudaResourceDesc lies in: levels and addresses are offsets from its handle.
-Handle mapping_of(const Handle* resource) { return resource[1] >> 24 << 24; }
+// Levels, addresses and functions are offsets from the handle of what they lie in.
+Handle owner_of(Handle part) { return part >> 24 << 24; }
+
+// The mapping that a cudaResourceDesc lies in.
+Handle mapping_of(const Handle* resource) { return owner_of(resource[1]); }
 
 int create_view(Handle* out, const char* kind, const Handle* resource) {
     if (!objects.count(mapping_of(resource))) return broke(std::string("a ") + kind + " was made of freed memory");
@@ -81,6 +84,14 @@ template <class T>
 int give(T* out, T value) {
     *out = value;
     return 0;
+}
+
+// The crate's own kernel for mip levels has its real parameters. Every other takes three of 64 bits.
+int describe_parameter(Handle function, size_t index, size_t* offset, size_t* size) {
+    using Offsets = std::vector<size_t>;
+    const bool is_mips = function - owner_of(function) == MIP_FUNCTION;
+    const Offsets at = is_mips ? Offsets{0, 8, 16, 20, 24, 36, 48} : Offsets{0, 8, 16, 24};
+    return index + 1 < at.size() ? give(offset, at[index]) | give(size, at[index + 1] - at[index]) : INVALID_VALUE;
 }
 
 int setting(const char* name, int otherwise) { return std::getenv(name) ? std::atoi(std::getenv(name)) : otherwise; }
@@ -161,20 +172,20 @@ FAKE(cuEventSynchronize, (Handle event), IN_CONTEXT, check(event, "CUevent"))
 FAKE(cuEventElapsedTime, (float* time, Handle from, Handle to), IN_CONTEXT,
      check(from, "CUevent") | check(to, "CUevent") | give(time, 1.0f))
 
-// Every module has every kernel, and each takes three 64-bit arguments.
+// Every module has every kernel.
 FAKE(cuModuleLoadDataEx, (Handle* module), IN_CONTEXT, create(module, "CUmodule"))
 FAKE_FREE(cuModuleUnload, "CUmodule")
-FAKE(cuModuleGetFunction, (Handle* function, Handle module), IN_CONTEXT,
-     check(module, "CUmodule") | give(function, module + FUNCTION))
+FAKE(cuModuleGetFunction, (Handle* function, Handle module, const char* name), IN_CONTEXT,
+     check(module, "CUmodule") | give(function, module + (std::strcmp(name, "downsample") ? FUNCTION : MIP_FUNCTION)))
 FAKE(cuModuleGetFunctionCount, (unsigned* count), IN_CONTEXT, give(count, 0u))
 FAKE(cuModuleEnumerateFunctions, (), IN_CONTEXT, 0)
 FAKE(cuFuncGetName, (const char** name), IN_CONTEXT, give(name, "fake"))
 FAKE(cuFuncGetAttribute, (int* value), IN_CONTEXT, give(value, 1024))
 FAKE(cuFuncSetAttribute, (), IN_CONTEXT, 0)
-FAKE(cuFuncGetParamInfo, (Handle, size_t index, size_t* offset, size_t* size), IN_CONTEXT,
-     index < 3 ? give(offset, 8 * index) | give(size, size_t(8)) : INVALID_VALUE)
+FAKE(cuFuncGetParamInfo, (Handle function, size_t index, size_t* offset, size_t* size), IN_CONTEXT,
+     describe_parameter(function, index, offset, size))
 FAKE(cuLaunchKernel, (Handle function, int, int, int, int, int, int, int, Handle stream), IN_CONTEXT,
-     ++kernels_run, check(function - FUNCTION, "CUmodule") | check_stream(stream))
+     ++kernels_run, check(owner_of(function), "CUmodule") | check_stream(stream))
 extern "C" int injection_kernels_run() { return kernels_run; }
 FAKE(cuMemcpyDtoDAsync_v2, (Handle, Handle, size_t, Handle stream), IN_CONTEXT, check_stream(stream))
 FAKE(cuMemcpy3DAsync_v2, (const void*, Handle stream), IN_CONTEXT, check_stream(stream))
