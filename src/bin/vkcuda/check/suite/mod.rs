@@ -17,12 +17,7 @@ use std::{ops::ControlFlow, sync::Mutex, thread};
 
 use vkcuda::{Gpu, Result};
 
-use self::{
-    case::Case,
-    kernels::Kernels,
-    report::Report,
-    rig::{Outcome, Rig},
-};
+use self::{case::Case, kernels::Kernels, report::Report, rig::Rig};
 
 /// A case mostly waits for its turns, so several at once take hardly longer than one.
 const MAX_THREADS: usize = 12;
@@ -38,7 +33,7 @@ struct Progress {
 }
 
 /// Runs the cases of `seed` in order until `count` of them were not refused, and shows `watch` the report after each.
-/// It stops early if `watch` breaks, or the device is lost.
+/// It stops early if `watch` breaks, or the device is lost or times out.
 pub fn run(gpu: &Gpu, seed: u64, count: u64, watch: impl Fn(&Report) -> ControlFlow<()> + Sync) -> Result<Report> {
     let (kernels, progress) = (Kernels::compile(gpu)?, Mutex::<Progress>::default());
     let lock = || progress.lock().expect("no thread panics with the lock");
@@ -54,10 +49,9 @@ pub fn run(gpu: &Gpu, seed: u64, count: u64, watch: impl Fn(&Report) -> ControlF
         while let Some(number) = draw() {
             let case = Case::new(seed, number);
             let outcome = rig.run(&case);
-            let is_lost = matches!(outcome, Outcome::Failed(_)) && gpu.health().is_err();
             let mut progress = lock();
             progress.report.add(number, case, outcome);
-            progress.is_stopped |= watch(&progress.report).is_break() || is_lost;
+            progress.is_stopped |= watch(&progress.report).is_break() || rig.is_stuck;
         }
         Ok(())
     };

@@ -27,6 +27,8 @@ pub struct Rig<'a> {
     queues: Queues,
     noise: Buffer<u8>,
     results: Buffer<u8>,
+    /// Whether a case has found the device lost or not answering, which every later one would wait to find again.
+    pub is_stuck: bool,
 }
 
 pub struct Queues([Queue; 3]);
@@ -54,11 +56,15 @@ impl<'a> Rig<'a> {
         noise.write(0, &NOISE)?;
         let queues = [gpu.queue(QueueKind::Graphics)?, gpu.queue(QueueKind::Compute)?, gpu.queue(QueueKind::Transfer)?];
         let results = gpu.buffer(1 << 20, Default::default())?;
-        Ok(Self { gpu, kernels, stream: gpu.stream()?, queues: Queues(queues), noise, results })
+        Ok(Self { gpu, kernels, stream: gpu.stream()?, queues: Queues(queues), noise, results, is_stuck: false })
     }
 
     pub fn run(&mut self, case: &Case) -> Outcome {
-        self.attempt(case).unwrap_or_else(|error| Outcome::Failed(vec![error.message().into()]))
+        self.attempt(case).unwrap_or_else(|error| {
+            self.is_stuck |=
+                matches!(error.kind(), ErrorKind::Timeout | ErrorKind::VulkanLost | ErrorKind::ComputeLost);
+            Outcome::Failed(vec![error.message().into()])
+        })
     }
 
     fn attempt(&mut self, case: &Case) -> Result<Outcome> {
@@ -89,7 +95,7 @@ impl<'a> Rig<'a> {
         if self.results.len() < room {
             self.results = self.gpu.buffer(room.next_power_of_two(), Default::default())?;
         }
-        let Self { gpu, kernels, stream, queues, noise, results } = self;
+        let Self { gpu, kernels, stream, queues, noise, results, .. } = self;
         let (queue, random, ledger) = (case.queue, case.random.clone(), Ledger::new(results));
         Ok((Trial { gpu, kernels, noise, queues, queue, random, ledger }, stream))
     }
