@@ -275,6 +275,22 @@ template <cudaSurfaceBoundaryMode Mode> VKCUDA_FN int shortLayer(int layer) {
     return layer < 0 && Mode == cudaBoundaryModeClamp ? 0 : within(unsigned(layer), 0u, 65535u);
 }
 
+// The hardware's trap mode leaves an H200 unable to draw, in any process. This check and __trap() do not.
+// A 1D array gives its layers as its height, and every other shape its layers or faces as its depth.
+VKCUDA_FN bool isInside(cudaSurfaceObject_t surface, Shape shape, int3 at) {
+    unsigned width, height, depth;
+    asm("suq.width.b32 %0, [%1];" : "=r"(width) : "l"(surface));
+    asm("suq.height.b32 %0, [%1];" : "=r"(height) : "l"(surface));
+    asm("suq.depth.b32 %0, [%1];" : "=r"(depth) : "l"(surface));
+    if (unsigned(at.x) >= width) return false;
+    switch (shape) {
+    case Shape::D1: return true;
+    case Shape::D1Array: return unsigned(at.z) < height;
+    case Shape::D2: return unsigned(at.y) < height;
+    default: return unsigned(at.y) < height && unsigned(at.z) < depth;
+    }
+}
+
 template <cudaSurfaceBoundaryMode Mode, class W>
 VKCUDA_FN void writeWord(cudaSurfaceObject_t surface, Shape shape, int3 at, W word) {
     const int x = byteColumn<W>(at.x), layer = shortLayer<Mode>(at.z);
@@ -292,9 +308,9 @@ VKCUDA_FN void writeWord(cudaSurfaceObject_t surface, Shape shape, int3 at, W wo
 // The mode is part of the instruction, so one that comes at run time needs a branch.
 template <class W>
 VKCUDA_FN void writeInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, W word, cudaSurfaceBoundaryMode mode) {
-    if (mode == cudaBoundaryModeZero) detail::writeWord<cudaBoundaryModeZero>(surface, shape, at, word);
-    else if (mode == cudaBoundaryModeClamp) detail::writeWord<cudaBoundaryModeClamp>(surface, shape, at, word);
-    else detail::writeWord<cudaBoundaryModeTrap>(surface, shape, at, word);
+    if (mode == cudaBoundaryModeTrap && !detail::isInside(surface, shape, at)) __trap();
+    if (mode == cudaBoundaryModeClamp) detail::writeWord<cudaBoundaryModeClamp>(surface, shape, at, word);
+    else detail::writeWord<cudaBoundaryModeZero>(surface, shape, at, word);
 }
 
 template <cudaSurfaceBoundaryMode Mode, class W>
@@ -313,9 +329,9 @@ VKCUDA_FN W readWord(cudaSurfaceObject_t surface, Shape shape, int3 at) {
 
 template <class W>
 VKCUDA_FN W readInMode(cudaSurfaceObject_t surface, Shape shape, int3 at, cudaSurfaceBoundaryMode mode) {
-    if (mode == cudaBoundaryModeZero) return detail::readWord<cudaBoundaryModeZero, W>(surface, shape, at);
+    if (mode == cudaBoundaryModeTrap && !detail::isInside(surface, shape, at)) __trap();
     if (mode == cudaBoundaryModeClamp) return detail::readWord<cudaBoundaryModeClamp, W>(surface, shape, at);
-    return detail::readWord<cudaBoundaryModeTrap, W>(surface, shape, at);
+    return detail::readWord<cudaBoundaryModeZero, W>(surface, shape, at);
 }
 #endif
 

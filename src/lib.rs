@@ -7,9 +7,10 @@
 //! use vkcuda::{Format, Gpu, Grid, ImageDesc};
 //!
 //! const KERNEL: &str = r#"
+//! #include <vkcuda.cuh>
 //! extern "C" __global__ void gradient(cudaSurfaceObject_t target, unsigned width, unsigned height) {
 //!     unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
-//!     if (x < width && y < height) surf2Dwrite(make_uchar4(x, y, 0, 255), target, 4 * x, y);
+//!     if (x < width && y < height) vkcuda::write2D(target, x, y, make_uchar4(x, y, 0, 255));
 //! }"#;
 //!
 //! let gpu = Gpu::builder().cpu_fallback(true).open()?;

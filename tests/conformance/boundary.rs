@@ -108,6 +108,36 @@ fn zero_and_clamp_hold_on_every_shape(backend: Backend) -> Result<()> {
     Ok(())
 }
 
+/// A process survives only one trap, so this asks the header's check directly, about every place.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn the_trap_knows_the_bounds_of_every_shape() -> Result<()> {
+    const ASK: &str = r#"
+        #include <vkcuda.cuh>
+        extern "C" __global__ void ask(cudaSurfaceObject_t surface, vkcuda::Shape shape, const int3* at, unsigned* is) {
+            is[threadIdx.x] = vkcuda::detail::isInside(surface, shape, at[threadIdx.x]);
+        }"#;
+    let (gpu, mut wrong) = (open(Backend::Cuda), Vec::new());
+    let (ask, mut stream) = (gpu.compile(ASK)?.function("ask")?, gpu.stream()?);
+    for (&shape, format) in Shape::ALL.iter().flat_map(|it| [(it, Format::R8Uint), (it, Format::Rgba32Uint)]) {
+        let desc = two_levels(shape, format);
+        let inside = [[0; 3], desc.level_extent(1).map(|side| side.cast_signed() - 1)];
+        let (image, places) = (gpu.image(&desc)?, [&inside[..], &outside(&desc)].concat());
+        let (at, is) = (gpu.buffer(places.len(), Default::default())?, gpu.buffer(places.len(), Default::default())?);
+        at.write(0, &places)?;
+        stream.scope(|cuda| {
+            let (at, is) = (cuda.buffer::<[i32; 3]>(&at)?.pointer(), cuda.buffer::<u32>(&is)?.pointer());
+            let grid = Grid::new([1; 3], [places.len() as u32, 1, 1]);
+            // SAFETY: the kernel takes these arguments, and the buffers have an item for each thread.
+            unsafe { cuda.launch(&ask, grid, (cuda.image(&image)?.surface(1)?, shape, at, is)) }
+        })?;
+        let misjudged = places.iter().zip(is.read(..)?).filter(|(at, is)| inside.contains(at) != (*is == 1));
+        wrong.extend(misjudged.map(|(at, _)| format!("{shape:?} {format}: {at:?}")));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    Ok(())
+}
+
 /// CUDA stays lost in a process after a trap, so each gets one of its own.
 fn a_trap_is_an_error_on_every_shape(backend: Backend) -> Result<()> {
     const SHAPE: &str = "VKCUDA_TEST_SHAPE";

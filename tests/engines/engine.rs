@@ -271,6 +271,22 @@ impl Recorder<'_> {
         }
     }
 
+    /// Both images are in `GENERAL`. Unlike a clear or a copy to a buffer, this takes the GPU's graphics pipeline.
+    pub fn blit(self, from: vk::Image, to: vk::Image, desc: &ImageDesc) {
+        let (layers, [width, height]) = (region(desc, 0).image_subresource, desc.size().map(u32::cast_signed));
+        let corners = [Default::default(), vk::Offset3D { x: width, y: height, z: 1 }];
+        let whole = vk::ImageBlit {
+            src_subresource: layers,
+            src_offsets: corners,
+            dst_subresource: layers,
+            dst_offsets: corners,
+        };
+        let general = vk::ImageLayout::GENERAL;
+        self.barrier(&[]);
+        // SAFETY: both images are as described.
+        unsafe { self.device.cmd_blit_image(self.raw, from, general, to, general, &[whole], vk::Filter::NEAREST) };
+    }
+
     pub fn copy(self, from: vk::Buffer, to: vk::Buffer, words: usize) {
         // SAFETY: both buffers are this long.
         unsafe { self.device.cmd_copy_buffer(self.raw, from, to, &[vk::BufferCopy::default().size(4 * words as u64)]) };

@@ -15,34 +15,43 @@ use crate::{
 
 on_every_backend!(the_engine_goes_on, the_engine_goes_on_under_validation);
 
+const KERNEL: &str = r#"
+#include <vkcuda.cuh>
+extern "C" __global__ void trap(cudaSurfaceObject_t image) {
+    for (int i = 0; i < 400; i++) __nanosleep(500000);
+    vkcuda::write2D(image, -1, 0, 1u, cudaBoundaryModeTrap);
+}"#;
+
 fn the_engine_goes_on(backend: Backend) -> Result<()> {
-    if ran_in_child(60, &[]) { Ok(()) } else { fault(Engine::with_validation(backend, false)) }
+    if ran_in_child(60, &[]) { Ok(()) } else { survive(Engine::with_validation(backend, false)) }
 }
 
 fn the_engine_goes_on_under_validation(backend: Backend) -> Result<()> {
-    if ran_in_child(60, &[]) { Ok(()) } else { fault(Engine::new(backend)) }
+    if ran_in_child(60, &[]) { Ok(()) } else { survive(Engine::new(backend)) }
 }
 
-fn fault(engine: Arc<Engine>) -> Result<()> {
+fn survive(engine: Arc<Engine>) -> Result<()> {
     let gpu = engine.lend();
     let (stir, mut stream, mut queue) = (Stir::new(&gpu)?, gpu.stream()?, gpu.queue(QueueKind::Graphics)?);
     let desc = ImageDesc::new_2d(Format::R32Uint, 37, 19).with_usage(vk::ImageUsageFlags::COLOR_ATTACHMENT);
     let (image, count) = (gpu.image(&desc)?, texel_count(&desc, 0));
+    let (kernel, target) = (gpu.compile(KERNEL)?.function("trap")?, gpu.image(&desc)?);
     let (view, found) = (image.view()?, engine.staging(&vec![0; count]));
 
     let start = Instant::now();
     stream.scope(|cuda| {
         stir.image(cuda, &image)?;
-        // SAFETY: the kernel takes one argument, and touches no memory.
-        unsafe { cuda.launch(&stir.trap, Grid::new([1; 3], [1; 3]), (300_000_000u32,)) }
+        // SAFETY: the kernel takes this argument, and a trap is defined behaviour.
+        unsafe { cuda.launch(&kernel, Grid::new([1; 3], [1; 3]), (cuda.image(&image)?.surface(0)?,)) }
     })?;
     for frame in 1..=10 {
         let draw = |commands: Recorder| {
             commands.clear_in_a_pass(view, &desc, vk::ClearValue { color: vk::ClearColorValue { uint32: [frame; 4] } });
-            commands.download(image.raw(), &desc, 0, &found);
+            commands.blit(image.raw(), target.raw(), &desc);
+            commands.download(target.raw(), &desc, 0, &found);
         };
         // SAFETY: the engine submits all of the hand-off, to this queue.
-        let fence = unsafe { queue.turn_with(&[&image], |handoff| engine.submit(0, handoff, draw)) }?;
+        let fence = unsafe { queue.turn_with(&[&image, &target], |handoff| engine.submit(0, handoff, draw)) }?;
         assert_eq!(engine.read(&found, fence), vec![frame; count]);
         if frame == 1 {
             println!("the engine's wait ended {:?} after the launch", start.elapsed());
@@ -51,7 +60,7 @@ fn fault(engine: Arc<Engine>) -> Result<()> {
         assert_fails(gpu.health(), ErrorKind::ComputeLost, &[]);
         assert_fails(stream.scope(|cuda| stir.image(cuda, &image)), ErrorKind::ComputeLost, &[]);
     }
-    drop((stir, stream, queue, image));
+    drop((stir, kernel, stream, queue, image, target));
     gpu.close()?;
     drop(Arc::into_inner(engine).unwrap());
     Ok(())

@@ -21,16 +21,11 @@ extern "C" __global__ void texels(cudaSurfaceObject_t image, vkcuda::Shape shape
 extern "C" __global__ void words(unsigned* words, unsigned count, unsigned ticks) {
     const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
     if (index < count) words[index] = stirred(words[index], index, ticks);
-}
-extern "C" __global__ void trap(unsigned ticks) {
-    stirred(0, 0, ticks);
-    __trap();
 }"#;
 
 pub struct Stir {
     texels: Function,
     words: Function,
-    pub trap: Function,
     /// How long each launch lingers, in ticks of about a nanosecond, so that a missing wait shows.
     pub ticks: u32,
 }
@@ -38,8 +33,7 @@ pub struct Stir {
 impl Stir {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let module = gpu.compile(KERNELS)?;
-        let (texels, words, trap) = (module.function("texels")?, module.function("words")?, module.function("trap")?);
-        Ok(Self { texels, words, trap, ticks: 1_000_000 })
+        Ok(Self { texels: module.function("texels")?, words: module.function("words")?, ticks: 1_000_000 })
     }
 
     /// Stirs every level of an image whose texels have four bytes.

@@ -23,7 +23,7 @@ extern "C" __global__ void stamp(volatile unsigned* words, unsigned slot, unsign
 
 extern "C" __global__ void outside(cudaSurfaceObject_t target, unsigned microseconds) {
     pause(microseconds);
-    surf2Dwrite(1u, target, 1 << 20, 0, cudaBoundaryModeTrap);
+    vkcuda::write2D(target, 1 << 18, 0, 1u, cudaBoundaryModeTrap);
 }"#;
 
 pub const ONE_THREAD: Grid = Grid::new([1; 3], [1; 3]);

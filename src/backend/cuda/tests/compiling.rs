@@ -40,6 +40,16 @@ fn a_newer_gpu_gets_ptx_and_an_older_one_an_error() {
 }
 
 #[test]
+fn the_header_never_leaves_a_trap_to_the_surface_hardware() {
+    let source = r#"#include <vkcuda.cuh>
+        extern "C" __global__ void move(cudaSurfaceObject_t s, vkcuda::Shape shape, cudaSurfaceBoundaryMode mode) {
+            vkcuda::write(s, shape, {1, 2, 3}, vkcuda::read<int>(s, shape, {4, 5, 6}, mode), mode);
+        }"#;
+    let ptx = String::from_utf8(NVRTC[0].compile(&source.into(), 990).unwrap().code).unwrap();
+    assert!(ptx.contains("trap;") && ptx.contains(".zero") && !ptx.contains(".trap"), "{ptx}");
+}
+
+#[test]
 fn errors_carry_the_users_file_name_and_line() {
     for nvrtc in &*NVRTC {
         let source = Source::new("-my \"odd\" é.cu", "\u{feff}#include <vkcuda.cuh>\r\n\r\nint x = nonsense;\r\n");
