@@ -25,7 +25,7 @@ pub enum ErrorKind {
     Compile,
     /// Host or device memory ran out. Drop something and try again.
     OutOfMemory,
-    /// A kernel faulted, and the back end cannot run any more work. Vulkan is unharmed.
+    /// A kernel faulted, and the back end cannot run any more work. Vulkan's waits for it have been released.
     ComputeLost,
     /// The Vulkan device is lost.
     VulkanLost,

@@ -5,7 +5,8 @@ use std::{ffi::c_void, ptr};
 use cudarc::driver::sys as cuda;
 use vkcuda::{Buffer, Gpu, Grid, Result};
 
-/// `add` waits some nanoseconds and then adds 1 to a word for each thread. `mark` stores 7 in a surface's second word.
+/// `add` waits some nanoseconds and then adds 1 to a word for each thread, or traps on a null pointer.
+/// `mark` stores 7 in a surface's second word.
 const PTX: &str = "
 .version 7.0
 .target sm_52
@@ -14,13 +15,14 @@ const PTX: &str = "
     .reg .u64 a, end, now; .reg .u32 i; .reg .pred p;
     ld.param.u64 end, [delay]; mov.u64 now, %globaltimer; add.u64 end, end, now;
 WAIT: mov.u64 now, %globaltimer; setp.lt.u64 p, now, end; @p bra WAIT;
-    ld.param.u64 a, [words]; mov.u32 i, %tid.x; mad.wide.u32 a, i, 4, a;
+    ld.param.u64 a, [words]; setp.eq.u64 p, a, 0; @p trap;
+    mov.u32 i, %tid.x; mad.wide.u32 a, i, 4, a;
     ld.global.u32 i, [a]; add.u32 i, i, 1; st.global.u32 [a], i;
 }
 .visible .entry mark(.param .u64 surface, .param .u64 unused) {
     .reg .u64 s; .reg .u32 x, y, v;
     ld.param.u64 s, [surface]; mov.u32 x, 4; mov.u32 y, 0; mov.u32 v, 7;
-    sust.b.2d.b32.trap [s, {x, y}], {v};
+    sust.b.2d.b32.zero [s, {x, y}], {v};
 }
 \0";
 

@@ -2,68 +2,36 @@
 
 use std::time::Duration;
 
-use vkcuda::{
-    Backend,
-    ErrorKind::{ComputeLost, Timeout},
-    Image, QueueKind, Result, Scope,
-};
+use vkcuda::{Backend, ErrorKind::Timeout, Image, QueueKind, Result, Scope};
 
 use crate::{
-    common::{Messages, assert_fails, on_every_backend, open_with, ran_in_child},
-    kernels::{Kernels, ONE_THREAD, words},
+    common::{assert_fails, on_every_backend, open_with},
+    kernels::{Kernels, ONE_THREAD},
+    survival::survives,
 };
 
-on_every_backend!(a_trap_while_vulkan_waits, a_slow_kernel_times_out_and_still_finishes, a_full_queue_is_dropped);
+on_every_backend!(
+    a_trap_while_vulkan_waits,
+    a_trap_before_the_signal_is_enqueued,
+    a_slow_kernel_times_out_and_still_finishes,
+    a_full_queue_is_dropped,
+);
 
-fn a_trap_while_vulkan_waits(backend: Backend) -> Result<()> {
-    survives(backend, |cuda, kernels, image| {
-        let arguments = (cuda.image(image)?.surface(0)?, 200_000);
-        // SAFETY: a trap is defined behaviour.
-        unsafe { cuda.launch(&kernels.0.function("outside")?, ONE_THREAD, arguments) }
-    })
+fn trap_after(microseconds: u32, cuda: &Scope, kernels: &Kernels, image: &Image) -> Result<()> {
+    // SAFETY: a trap is defined behaviour.
+    unsafe { cuda.launch(&kernels.0.function("outside")?, ONE_THREAD, (cuda.image(image)?.surface(0)?, microseconds)) }
 }
 
-#[test]
-#[ignore = "needs an NVIDIA GPU"]
-fn an_illegal_address_before_the_signal_is_enqueued() -> Result<()> {
-    survives(Backend::Cuda, |cuda, kernels, image| {
-        cuda.image(image)?;
-        // SAFETY: the GPU refuses the address.
-        unsafe { cuda.launch(&kernels.0.function("stamp")?, ONE_THREAD, (8_u64, 0, 0, 0)) }?;
+fn a_trap_while_vulkan_waits(backend: Backend) -> Result<()> {
+    survives(backend, |cuda, kernels, image| trap_after(200_000, cuda, kernels, image))
+}
+
+fn a_trap_before_the_signal_is_enqueued(backend: Backend) -> Result<()> {
+    survives(backend, |cuda, kernels, image| {
+        trap_after(0, cuda, kernels, image)?;
         std::thread::sleep(Duration::from_millis(300));
         Ok(())
     })
-}
-
-fn survives(backend: Backend, fault: impl FnOnce(&Scope, &Kernels, &Image) -> Result<()>) -> Result<()> {
-    if ran_in_child(60, &[]) {
-        return Ok(());
-    }
-    let messages = Messages::default();
-    // A wait that the fault does not end in time is a `Timeout`, not `ComputeLost`.
-    let gpu = messages.builder(backend).timeout(Duration::from_secs(2)).open()?;
-    let (image, behind, kernels) = (gpu.image(&words(8, 8))?, gpu.image(&words(8, 8))?, Kernels::compile(&gpu)?);
-    let (mut stream, mut second, mut queue) = (gpu.stream()?, gpu.stream()?, gpu.queue(QueueKind::Graphics)?);
-
-    let may_be_lost =
-        |turn: Result<()>| turn.or_else(|error| if error.kind() == ComputeLost { Ok(()) } else { Err(error) });
-    may_be_lost(stream.scope(|cuda| fault(cuda, &kernels, &image)))?;
-    queue.record(&[&image, &behind], |_, _| Ok(()))?;
-    may_be_lost(second.scope(|cuda| kernels.fill(cuda, &behind, 1)))?;
-    queue.record(&[&behind], |_, _| Ok(()))?;
-
-    let words = if backend == Backend::Cuda { ["CUDA is lost for this process"] } else { ["outside"] };
-    assert_fails(queue.wait(), ComputeLost, &words);
-    assert_fails(stream.scope(|_| Ok(())), ComputeLost, &words);
-    assert_fails(image.read(0), ComputeLost, &words);
-    assert_fails(gpu.health(), ComputeLost, &words);
-
-    // Vulkan goes on: closing waits for these too.
-    for _ in 0..300 {
-        queue.record(&[&image, &behind], |_, _| Ok(()))?;
-    }
-    drop((image, behind, kernels, stream, second, queue));
-    gpu.close()
 }
 
 fn a_slow_kernel_times_out_and_still_finishes(backend: Backend) -> Result<()> {

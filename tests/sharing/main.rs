@@ -11,5 +11,6 @@ mod misuse;
 mod pattern;
 mod protocol;
 mod reopening;
+mod survival;
 mod threads;
 mod trace;

@@ -78,7 +78,13 @@ pub(super) fn error(call: &str, status: c_int, description: &str) -> Error {
             ErrorKind::ComputeLost,
             format!("a kernel faulted, and CUDA is lost for this process: {message}"),
         )
-        .with_remedy("restart the program; compute-sanitizer finds the access at fault"),
+        .with_remedy(match status {
+            CUDA_ERROR_ILLEGAL_ADDRESS => {
+                "restart the program; compute-sanitizer finds the access at fault. If every Vulkan program now hangs \
+                 when it draws, as on an H200, the GPU needs a restart too"
+            }
+            _ => "restart the program; compute-sanitizer finds the access at fault",
+        }),
         CUDA_ERROR_OUT_OF_MEMORY => Error::out_of_memory(message),
         CUDA_ERROR_NO_DEVICE => Error::new(ErrorKind::NoDevice, message)
             .with_remedy("check that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it"),

@@ -24,6 +24,7 @@ use crate::{
 const KERNELS: &str = r#"
 extern "C" __global__ void count(unsigned long long address) { ((unsigned*)address)[threadIdx.x] = threadIdx.x; }
 extern "C" __global__ void none() {}
+extern "C" __global__ void trap(unsigned long long) { __trap(); }
 struct Big { char bytes[37]; };
 extern "C" __global__ void mixed(char, double, Big, short) {}
 extern "C" __global__ void spin(unsigned long long nanoseconds) {
@@ -226,12 +227,12 @@ fn health_sees_a_fault_on_a_stream_that_nobody_queries() {
     alone("health_sees_a_fault_on_a_stream_that_nobody_queries", || {
         let mut rig = Rig::new();
         rig.launch("spin", threads(1), 200_000_000);
-        rig.launch("count", threads(1), 8);
+        rig.launch("trap", threads(1), 0);
         rig.device.health().unwrap();
         let deadline = Instant::now() + Duration::from_secs(10);
         while rig.device.health().is_ok() && Instant::now() < deadline {}
         for _ in 0..2 {
-            assert_says(&rig.device.health().unwrap_err(), ErrorKind::ComputeLost, &["lost for this process", "700"]);
+            assert_says(&rig.device.health().unwrap_err(), ErrorKind::ComputeLost, &["lost for this process", "719"]);
         }
     });
 }
