@@ -48,6 +48,7 @@ mod buffer;
 mod builder;
 mod context;
 mod error;
+mod exit;
 mod format;
 mod gpu;
 mod grid;

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::Core;
-use crate::{Error, ErrorKind, Result, ownership::Point};
+use crate::{Error, ErrorKind, Result, exit, ownership::Point};
 
 const TICK: Duration = Duration::from_millis(50);
 /// In ticks.
@@ -40,15 +40,20 @@ pub(crate) struct Ticker {
 
 impl Ticker {
     pub fn start(name: &str, mut chore: impl FnMut() + Send + 'static) -> Result<Self> {
+        exit::watch();
         let stopped = Arc::new(AtomicBool::new(false));
         let seen = stopped.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            loop {
+            for tick in 1_u64.. {
                 thread::park_timeout(TICK);
                 if seen.load(Ordering::Acquire) {
                     return;
                 }
-                chore();
+                // Libraries add exit handlers as their parts are first used, which gets rarer with time.
+                if tick.is_power_of_two() {
+                    exit::watch();
+                }
+                exit::postponed(&mut chore);
             }
         });
         Ok(Self { stopped, thread: Some(thread.map_err(|error| Error::io("start a thread", error))?) })

@@ -21,6 +21,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Image, Result,
     context::{Context, Core},
+    exit,
     ownership::Point,
     vulkan::HostBuffer,
 };
@@ -131,20 +132,22 @@ impl Drop for Relay {
 
 fn deliver(core: &Core, mut stand_in: StandIn, inbox: &Receiver<Delivery>, outbox: &SyncSender<Receipt>) {
     for (mut parcel, point) in inbox {
-        let receipt = match core.wait(point) {
-            Ok(()) => {
-                let outcome = stand_in.show(parcel.buffer.bytes(), parcel.size);
-                (Some(parcel), outcome)
-            }
-            Err(error) => {
-                core.retire(point, parcel);
-                (None, Err(error))
-            }
-        };
-        // Nobody listens once the presenter has given up on this thread.
-        let _ = outbox.send(receipt);
+        exit::postponed_or_halt(|| {
+            let receipt = match core.wait(point) {
+                Ok(()) => {
+                    let outcome = stand_in.show(parcel.buffer.bytes(), parcel.size);
+                    (Some(parcel), outcome)
+                }
+                Err(error) => {
+                    core.retire(point, parcel);
+                    (None, Err(error))
+                }
+            };
+            // Nobody listens once the presenter has given up on this thread.
+            let _ = outbox.send(receipt);
+        });
     }
-    stand_in.close();
+    exit::postponed_or_halt(|| stand_in.close());
 }
 
 fn thread_gone() -> Error {

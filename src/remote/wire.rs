@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Error, Result,
     context::{Core, Ticker},
+    exit,
     ownership::Party,
     vulkan::Semaphore,
 };
@@ -39,7 +40,8 @@ impl Courier {
     pub fn start(wire: Arc<Wire>) -> Result<Self> {
         let (turns, inbox) = mpsc::sync_channel(MAX_RESOURCES);
         let thread = thread::Builder::new().name("vkcuda-courier".into()).spawn(move || {
-            if let Err(error) = inbox.iter().try_for_each(|(value, mask)| wire.deliver(value, mask)) {
+            let deliver = |(value, mask)| exit::postponed(|| wire.deliver(value, mask)).unwrap_or(Ok(()));
+            if let Err(error) = inbox.iter().try_for_each(deliver) {
                 wire.channel.hang_up(error.message());
             }
         });

@@ -11,7 +11,7 @@ use std::{
 use ash::vk;
 
 use super::{Device, Owned, is_validating, serialised};
-use crate::{Result, error::Call};
+use crate::{Result, error::Call, exit};
 
 const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
 
@@ -54,6 +54,7 @@ impl Semaphore {
     }
 
     pub fn value(&self) -> Result<u64> {
+        exit::check()?;
         // SAFETY: a live timeline, which needs no external synchronisation.
         serialised(|| unsafe { self.0.device.raw.get_semaphore_counter_value(self.raw()) })
             .call("vkGetSemaphoreCounterValue")
@@ -61,6 +62,7 @@ impl Semaphore {
 
     /// Whether `value` was reached within `timeout`.
     pub fn wait(&self, value: u64, timeout: Duration) -> Result<bool> {
+        exit::check()?;
         if is_validating() {
             return self.poll(value, timeout);
         }

@@ -1,11 +1,11 @@
 //! The suite that `vkcuda check` runs.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Mutex, time::Duration};
 
-use vkcuda::{Backend, Format, Result};
+use vkcuda::{Backend, Format, Grid, Result, Stream};
 
 use crate::{
-    common::{on_every_backend, open},
+    common::{on_every_backend, open, open_with, ran_in_child},
     suite::{
         self,
         ledger::{Blocks, Expected, Ledger},
@@ -31,6 +31,33 @@ fn are_exact(backend: Backend) -> Result<()> {
     for &wanted in Format::ALL.iter().filter(|&&format| !is_refused(format)) {
         assert!(report.tally(|_, format| format == wanted).exact > 0, "{wanted} is always refused");
     }
+    Ok(())
+}
+
+#[test]
+fn a_device_that_stops_answering_ends_the_suite() -> Result<()> {
+    if ran_in_child(120, &[]) {
+        return Ok(());
+    }
+    let gpu = open_with(Backend::Cpu, |builder| builder.timeout(Duration::from_secs(2)));
+    let endless = gpu.compile(r#"extern "C" __global__ void endless(int) { for (;;) __nanosleep(1000000); }"#)?;
+    let (buffer, stream) = (gpu.buffer::<u8>(1, Default::default())?, Mutex::new(Some(gpu.stream()?)));
+    let block_the_queue = |mut stream: Stream| {
+        stream.scope(|cuda| {
+            cuda.buffer(&buffer)?;
+            // SAFETY: the kernel takes one integer, and touches no memory.
+            unsafe { cuda.launch(&endless.function("endless")?, Grid::new([1; 3], [1; 3]), (0,)) }
+        })?;
+        buffer.write(0, &[1])
+    };
+    let report = suite::run(&gpu, 1, 1000, |report| {
+        if report.total().exact >= 30 {
+            stream.lock().unwrap().take().map(block_the_queue).transpose().unwrap();
+        }
+        ControlFlow::Continue(())
+    })?;
+    // At most one for each thread.
+    assert!((1..=12).contains(&report.total().failed), "{report}");
     Ok(())
 }
 

@@ -4,6 +4,7 @@ mod bad_input;
 mod basics;
 #[path = "../common/mod.rs"]
 mod common;
+mod exiting;
 mod faults;
 mod kernels;
 mod lifetimes;

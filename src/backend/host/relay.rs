@@ -16,6 +16,7 @@ use std::{
 use crate::{
     Error, ErrorKind, Grid, Result,
     backend::{BoxCopy, Kernel, SharedSemaphore, Stream, Timestamp},
+    exit,
     sync::lock,
     vulkan::Semaphore,
 };
@@ -26,6 +27,9 @@ const QUEUE_LENGTH: usize = 1024;
 
 /// How long a dropped stream waits for its thread, before leaving it to finish alone.
 const DROP_PATIENCE: Duration = Duration::from_millis(100);
+
+/// How often a wait looks whether the process is exiting.
+const WAIT_SLICE: Duration = Duration::from_millis(50);
 
 /// How long a wait or a signal that fails is tried again.
 const RETRY_PATIENCE: Duration = Duration::from_secs(1);
@@ -126,15 +130,15 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
     let mut started_jobs = 0;
     loop {
         let Ok(job) = jobs.try_recv().or_else(|_| {
-            fault.record(executor.finish());
+            exit::postponed_or_halt(|| fault.record(executor.finish()));
             progress.finished_jobs.store(started_jobs, Ordering::Release);
             jobs.recv()
         }) else {
-            return;
+            return exit::postponed_or_halt(|| drop(executor));
         };
         started_jobs += 1;
         progress.started_jobs.store(started_jobs, Ordering::Relaxed);
-        match job {
+        exit::postponed_or_halt(|| match job {
             // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
             Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
             Job::Signal(semaphore, value) => {
@@ -154,7 +158,7 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
                 fault.record(executor.finish());
                 moment.get_or_init(Instant::now);
             }
-        }
+        });
     }
 }
 
@@ -173,7 +177,7 @@ fn insist(call: impl Fn() -> Result<()>) -> Result<()> {
 
 fn wait(semaphore: &Semaphore, value: u64) -> Result<()> {
     // The signal was enqueued before this wait, so it comes unless the device is lost, which is an error.
-    while !semaphore.wait(value, Duration::from_secs(1))? {}
+    while !semaphore.wait(value, WAIT_SLICE)? {}
     Ok(())
 }
 
