@@ -1,18 +1,20 @@
-//! Takes this crate's threads out of the drivers when the process exits.
+//! Takes this crate's threads out of the validation layer when the process exits.
 //!
-//! `exit` destroys the state of drivers and layers while other threads run on, and a call made then can crash. A
-//! [`Gpu`](crate::Gpu) is still open at that point after `process::exit`, in a static, or when it has timed out.
+//! `exit` destroys the layer's state while other threads run on, and a call made then crashes. A [`Gpu`](crate::Gpu) is
+//! still open at that point after `process::exit`, in a static, or when it has timed out. Without the layer nothing is
+//! done, because the program's own exit handlers may need the threads.
 #![allow(unsafe_code)]
 
 use std::{
     cell::Cell,
     ffi::c_int,
+    mem,
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     thread,
     time::{Duration, Instant},
 };
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, vulkan};
 
 /// How long the exit waits for a thread, which may be in a kernel that never ends.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -25,7 +27,7 @@ unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
 }
 
-/// Handlers run last to first, so this is called again whenever a driver or a layer may have added one.
+/// Handlers run last to first, so this is called again whenever the layer may have added one.
 pub(crate) fn watch() {
     extern "C" fn wait_for_threads() {
         let (is_first, start) = (!HAS_BEGUN.swap(true, SeqCst), Instant::now());
@@ -33,14 +35,27 @@ pub(crate) fn watch() {
             thread::sleep(Duration::from_millis(1));
         }
     }
-    atexit(wait_for_threads);
+    if vulkan::is_validating() {
+        atexit(wait_for_threads);
+    }
+}
+
+/// Whether the threads have been stopped, so that nothing should wait for them.
+pub(crate) fn has_begun() -> bool {
+    HAS_BEGUN.load(SeqCst)
 }
 
 /// Does a background thread's `work` while the exit waits, or not at all once that has begun.
 pub(crate) fn postponed<R>(work: impl FnOnce() -> R) -> Option<R> {
     BUSY_THREADS.fetch_add(1, SeqCst);
     IS_BUSY.set(true);
-    let result = (!HAS_BEGUN.load(SeqCst)).then(work);
+    let result = if has_begun() {
+        // It may own driver objects.
+        mem::forget(work);
+        None
+    } else {
+        Some(work())
+    };
     IS_BUSY.set(false);
     BUSY_THREADS.fetch_sub(1, SeqCst);
     result
@@ -57,7 +72,7 @@ pub(crate) fn postponed_or_halt<R>(work: impl FnOnce() -> R) -> R {
 
 /// Ends a wait that is keeping the exit waiting. The program's own threads are left alone.
 pub(crate) fn check() -> Result<()> {
-    if HAS_BEGUN.load(SeqCst) && IS_BUSY.get() {
+    if has_begun() && IS_BUSY.get() {
         return Err(Error::new(ErrorKind::VulkanLost, "the process is exiting"));
     }
     Ok(())

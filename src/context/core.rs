@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Backend, Error, ErrorKind, Result,
     backend::{self},
+    exit,
     kernel::BuiltIn,
     lane::Proxy,
     ownership::{Point, Side},
@@ -159,7 +160,7 @@ impl Core {
     }
 
     pub fn check_deadline(&self, start: Instant) -> Result<()> {
-        if start.elapsed() < self.timeout {
+        if start.elapsed() < self.timeout && !exit::has_begun() {
             return Ok(());
         }
         Err(Error::new(ErrorKind::Timeout, format!("the device's work has not finished after {:?}", self.timeout))

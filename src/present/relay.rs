@@ -118,7 +118,7 @@ impl Drop for Relay {
         let Some((parcels, thread)) = self.courier.take() else { return };
         drop(parcels);
         // The thread may be held in a driver's present, which has no deadline, by a window that is hidden.
-        loop {
+        while !exit::has_begun() {
             match self.receipts.recv_timeout(self.painter.context.timeout) {
                 Ok(_) => {}
                 Err(RecvTimeoutError::Disconnected) => return drop(thread.join()),

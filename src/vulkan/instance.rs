@@ -11,7 +11,7 @@ use ash::{ext, khr, vk};
 
 use super::loader::{self, creation_error, keep_drivers_loaded, lifecycle_lock};
 use crate::{
-    Result,
+    ErrorKind, Result,
     error::Call,
     pairing::{Uuid, VulkanCandidate},
 };
@@ -75,7 +75,9 @@ impl Instance {
     /// `raw` came from `entry`, is of Vulkan 1.2 or later, and outlives the result.
     pub unsafe fn borrow(entry: ash::Entry, raw: ash::Instance, has_surfaces: bool) -> Result<Arc<Self>> {
         // One of our threads may be the one that drops the lender, and with it the last other instance.
-        keep_drivers_loaded(&entry)?;
+        // An engine that hands the loader its own driver may have none that a plain instance finds.
+        keep_drivers_loaded(&entry)
+            .or_else(|error| if error.kind() == ErrorKind::Missing { Ok(()) } else { Err(error) })?;
         let messenger = vk::DebugUtilsMessengerEXT::null();
         Ok(Arc::new(Self {
             entry,

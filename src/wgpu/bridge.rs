@@ -16,7 +16,7 @@ use std::{
 use ash::vk;
 use wgpu::{
     hal::{api::Vulkan, vulkan as hal},
-    wgc::device::WaitIdleError,
+    wgc::device::{DeviceError, WaitIdleError},
 };
 
 use super::{not_vulkan, now, refusal};
@@ -188,11 +188,14 @@ impl Bridge {
     fn await_queue(&self) -> Result<()> {
         let wait = wgpu::wgt::PollType::Wait { submission_index: None, timeout: Some(self.timeout) };
         // The `poll` of `wgpu::Device` panics on a lost device.
-        match self.device.as_core().map(|device| device.poll(wait)) {
-            Some(Err(WaitIdleError::Timeout)) => {
+        let poll = AssertUnwindSafe(|| self.device.as_core().map(|device| device.poll(wait)));
+        match catch_unwind(poll) {
+            Ok(None | Some(Ok(_) | Err(WaitIdleError::Device(DeviceError::Lost)))) => Ok(()),
+            Ok(Some(Err(WaitIdleError::Timeout))) => {
                 Err(Error::new(ErrorKind::Timeout, format!("wgpu's queue has not finished after {:?}", self.timeout)))
             }
-            _ => Ok(()),
+            Ok(Some(Err(error))) => Err(refusal(ErrorKind::Driver, "to wait for its queue", &error)),
+            Err(_) => Err(Error::new(ErrorKind::Driver, "a wgpu callback panicked during a wait")),
         }
     }
 
@@ -225,7 +228,8 @@ impl Proxy for Bridge {
             handoff.signals().for_each(|(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)));
             if let Err(error) = self.enqueue([]) {
                 self.withdraw(&queue, handoff);
-                // An error says that nothing is pending. Commands that are count as a turn whose signal is late.
+                // After an error the caller frees what the commands use. While they may still run, they count as a turn
+                // that never ends: waits for it time out, and nothing is freed.
                 return self.await_queue().map_or(Ok(()), |()| Err(error));
             }
         }

@@ -62,7 +62,7 @@ impl<'a> Rig<'a> {
     pub fn run(&mut self, case: &Case) -> Outcome {
         self.attempt(case).unwrap_or_else(|error| {
             self.is_stuck |=
-                matches!(error.kind(), ErrorKind::Timeout | ErrorKind::VulkanLost | ErrorKind::ComputeLost);
+                matches!(error.kind(), ErrorKind::Timeout | ErrorKind::VulkanLost) || self.gpu.health().is_err();
             Outcome::Failed(vec![error.message().into()])
         })
     }
