@@ -1,8 +1,8 @@
-//! Takes this crate's threads out of the validation layer when the process exits.
+//! Takes this crate's threads out of the drivers when the process exits.
 //!
-//! `exit` destroys the layer's state while other threads run on, and a call made then crashes. A [`Gpu`](crate::Gpu) is
-//! still open at that point after `process::exit`, in a static, or when it has timed out. Without the layer nothing is
-//! done, because the program's own exit handlers may need the threads.
+//! `exit` destroys the state of NVIDIA's driver and of the validation layer while other threads run on, and a call made
+//! then crashes. A [`Gpu`](crate::Gpu) is still open at that point after `process::exit`, in a static, or when it has
+//! timed out.
 #![allow(unsafe_code)]
 
 use std::{
@@ -14,10 +14,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Error, ErrorKind, Result, vulkan};
+use crate::{Error, ErrorKind, Result};
 
-/// How long the exit waits for a thread, which may be in a kernel that never ends.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long anything is waited for during the exit. A thread may be in a kernel that never ends.
+pub(crate) const PATIENCE: Duration = Duration::from_millis(500);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static BUSY_THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -27,7 +27,7 @@ unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
 }
 
-/// Handlers run last to first, so this is called again whenever the layer may have added one.
+/// Handlers run last to first, so this is called again whenever a driver or a layer may have added one.
 pub(crate) fn watch() {
     extern "C" fn wait_for_threads() {
         let (is_first, start) = (!HAS_BEGUN.swap(true, SeqCst), Instant::now());
@@ -35,9 +35,7 @@ pub(crate) fn watch() {
             thread::sleep(Duration::from_millis(1));
         }
     }
-    if vulkan::is_validating() {
-        atexit(wait_for_threads);
-    }
+    atexit(wait_for_threads);
 }
 
 /// Whether the threads have been stopped, so that nothing should wait for them.

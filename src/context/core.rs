@@ -160,10 +160,11 @@ impl Core {
     }
 
     pub fn check_deadline(&self, start: Instant) -> Result<()> {
-        if start.elapsed() < self.timeout && !exit::has_begun() {
+        let timeout = if exit::has_begun() { self.timeout.min(exit::PATIENCE) } else { self.timeout };
+        if start.elapsed() < timeout {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Timeout, format!("the device's work has not finished after {:?}", self.timeout))
+        Err(Error::new(ErrorKind::Timeout, format!("the device's work has not finished after {timeout:?}"))
             .with_remedy("look for a kernel or shader that never ends, or raise GpuBuilder::timeout"))
     }
 

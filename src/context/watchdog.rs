@@ -49,7 +49,7 @@ impl Ticker {
                 if seen.load(Ordering::Acquire) {
                     return;
                 }
-                // The layer adds exit handlers as its parts are first used, which gets rarer with time.
+                // Libraries add exit handlers as their parts are first used, which gets rarer with time.
                 if tick.is_power_of_two() {
                     exit::watch();
                 }

@@ -18,7 +18,7 @@ use crate::{
     backend::{BoxCopy, Kernel, SharedSemaphore, Stream, Timestamp},
     exit,
     sync::lock,
-    vulkan::Semaphore,
+    vulkan::{self, Semaphore},
 };
 
 /// The jobs that may be queued before the caller has to wait, as it does for a driver's queue.
@@ -130,15 +130,15 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
     let mut started_jobs = 0;
     loop {
         let Ok(job) = jobs.try_recv().or_else(|_| {
-            exit::postponed_or_halt(|| fault.record(executor.finish()));
+            halting_at_exit(|| fault.record(executor.finish()));
             progress.finished_jobs.store(started_jobs, Ordering::Release);
             jobs.recv()
         }) else {
-            return exit::postponed_or_halt(|| drop(executor));
+            return halting_at_exit(|| drop(executor));
         };
         started_jobs += 1;
         progress.started_jobs.store(started_jobs, Ordering::Relaxed);
-        exit::postponed_or_halt(|| match job {
+        halting_at_exit(|| match job {
             // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
             Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
             Job::Signal(semaphore, value) => {
@@ -160,6 +160,11 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
             }
         });
     }
+}
+
+/// Only the validation layer needs that. Otherwise the thread runs on, for an engine that waits for it in an exit handler.
+fn halting_at_exit(work: impl FnOnce()) {
+    if vulkan::is_validating() { exit::postponed_or_halt(work) } else { work() }
 }
 
 /// Nobody else can make this call again. Without its signal Vulkan hangs, and without its wait the device is lost.
