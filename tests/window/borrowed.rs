@@ -2,7 +2,7 @@
 
 use std::{
     ffi::{CStr, c_char, c_void},
-    mem::transmute,
+    mem::{forget, transmute},
     sync::{
         Mutex, OnceLock,
         atomic::{AtomicU32, Ordering::Relaxed},
@@ -17,6 +17,7 @@ use vkcuda::{
 
 use crate::{
     isolation::{Server, isolated},
+    messenger::Messenger,
     pattern::{Pattern, expected},
     x11::own_window,
 };
@@ -80,16 +81,9 @@ unsafe extern "system" fn look_up(device: vk::Device, name: *const c_char) -> vk
     }
 }
 
-unsafe extern "system" fn forward(
-    _: vk::DebugUtilsMessageSeverityFlagsEXT,
-    _: vk::DebugUtilsMessageTypeFlagsEXT,
-    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
-    _: *mut c_void,
-) -> vk::Bool32 {
-    // SAFETY: the layer passes valid data.
-    eprintln!("{:?}", unsafe { (*data).message_as_c_str() });
+fn report(message: &str) {
+    eprintln!("{message}");
     MESSAGES.fetch_add(1, Relaxed);
-    vk::FALSE
 }
 
 /// A `Gpu` on an instance and a device that last as long as the process.
@@ -105,16 +99,12 @@ fn borrow(presenting: bool) -> Result<Gpu> {
     let info = (vk::InstanceCreateInfo::default().application_info(&application).push_next(&mut validation))
         .enabled_layer_names(&layers)
         .enabled_extension_names(&extensions);
-    let messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
-        .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::WARNING | vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
-        .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
-        .pfn_user_callback(Some(forward));
 
     // SAFETY: the device gets what the requirements ask for, its queue is locked, and nothing is ever destroyed.
     unsafe {
         let entry = Box::leak(Box::new(ash::Entry::load()?));
         let real = entry.create_instance(&info, None)?;
-        ext::debug_utils::Instance::new(entry, &real).create_debug_utils_messenger(&messenger, None)?;
+        forget(Messenger::new(entry, &real, report)?);
         REAL_LOOKUP.get_or_init(|| real.fp_v1_0().get_device_proc_addr);
         let functions = ash::InstanceFnV1_0 { get_device_proc_addr: look_up, ..real.fp_v1_0().clone() };
         let instance =

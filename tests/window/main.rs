@@ -8,6 +8,8 @@ mod desktop;
 mod frames;
 mod heap;
 mod isolation;
+#[path = "../../examples/common/messenger.rs"]
+mod messenger;
 mod offscreen;
 mod pattern;
 mod routes;
