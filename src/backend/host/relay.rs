@@ -162,7 +162,8 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
     }
 }
 
-/// Only the validation layer needs that. Otherwise the thread runs on, for an engine that waits for it in an exit handler.
+/// Under the validation layer, which crashes when it is called during the exit, the thread stops there for good.
+/// Without the layer it runs on, because an engine may wait for it in an exit handler.
 fn halting_at_exit(work: impl FnOnce()) {
     if vulkan::is_validating() { exit::postponed_or_halt(work) } else { work() }
 }
