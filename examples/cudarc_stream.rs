@@ -11,7 +11,7 @@ use vkcuda::{
     window::{Frame, Window},
 };
 
-/// The cells across and down, as in `shaders/spirals.cu`.
+/// The cells across and down, as in `shaders/examples/spirals.cu`.
 const WORLD: [u32; 2] = [640, 360];
 
 fn main() -> anyhow::Result<()> {
@@ -22,7 +22,7 @@ fn main() -> anyhow::Result<()> {
 
     let context = CudaContext::new(0)?;
     let stream = context.new_stream()?;
-    let module = context.load_module(cudarc::nvrtc::compile_ptx(include_str!("../shaders/spirals.cu"))?)?;
+    let module = context.load_module(cudarc::nvrtc::compile_ptx(include_str!("../shaders/examples/spirals.cu"))?)?;
     let (seed, step, paint) =
         (module.load_function("seed")?, module.load_function("step")?, module.load_function("paint")?);
     let mut cells = stream.alloc_zeros::<u8>((WORLD[0] * WORLD[1]) as usize)?;

@@ -4,7 +4,7 @@ use vkcuda::Grid;
 
 fn main() -> anyhow::Result<()> {
     vkcuda::window::run("vkcuda plasma", |gpu| {
-        let plasma = gpu.compile(include_str!("../shaders/plasma.cu"))?.function("plasma")?;
+        let plasma = gpu.compile(include_str!("../shaders/examples/plasma.cu"))?.function("plasma")?;
         Ok(move |frame: &mut vkcuda::window::Frame| {
             let time = frame.seconds();
             frame.compute(|cuda, target| {

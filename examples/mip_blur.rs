@@ -18,7 +18,7 @@ const EDGES: [(BoundaryMode, AddressMode); 3] = [
 
 fn main() -> anyhow::Result<()> {
     common::run(Window::builder("mip_blur"), |gpu, [_, height]| {
-        let kernels = common::compile(gpu, "mip_blur.cu", include_str!("../shaders/mip_blur.cu"))?;
+        let kernels = common::compile(gpu, "mip_blur.cu", include_str!("../shaders/examples/mip_blur.cu"))?;
         let (paint, shrink, view) =
             (kernels.function("paint")?, kernels.function("shrink")?, kernels.function("view")?);
         let side = height.next_power_of_two().clamp(64, 2048);

@@ -14,21 +14,21 @@ use vkcuda::{
     window::{Frame, Key, Window},
 };
 
-/// As in `shaders/particles.cu`: position and age, then light.
+/// As in `shaders/examples/particles.cu`: position and age, then light.
 type Particle = [[f32; 4]; 2];
 
 fn main() -> anyhow::Result<()> {
     let window = Window::builder("particles").present_options(PresentOptions::new().with_linear_light(true));
     common::run(window, |gpu, [width, height]| {
-        let drift = common::compile(gpu, "particles.cu", include_str!("../shaders/particles.cu"))?.function("drift")?;
+        let drift = common::compile(gpu, "particles.cu", include_str!("../shaders/examples/particles.cu"))?.function("drift")?;
         let count = (8 * width * height).min(if gpu.backend() == Backend::Cpu { 1 << 17 } else { 1 << 20 });
         let particles = gpu.buffer::<Particle>(count as usize, vk::BufferUsageFlags::VERTEX_BUFFER)?;
         let pipeline = Pipeline::new(
             gpu,
             &PipelineDesc {
                 shaders: [
-                    include_bytes!("../shaders/particles.vert.spv"),
-                    include_bytes!("../shaders/particles.frag.spv"),
+                    include_bytes!("../shaders/examples/particles.vert.spv"),
+                    include_bytes!("../shaders/examples/particles.frag.spv"),
                 ],
                 topology: vk::PrimitiveTopology::POINT_LIST,
                 attributes: 2,

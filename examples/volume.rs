@@ -17,7 +17,7 @@ use vkcuda::{
 fn main() -> anyhow::Result<()> {
     let window = Window::builder("volume").present_options(PresentOptions::new().with_linear_light(true));
     common::run(window, |gpu, [_, height]| {
-        let kernels = common::compile(gpu, "volume.cu", include_str!("../shaders/volume.cu"))?;
+        let kernels = common::compile(gpu, "volume.cu", include_str!("../shaders/examples/volume.cu"))?;
         let (billow, illuminate) = (kernels.function("billow")?, kernels.function("illuminate")?);
         let side = (height / 2).clamp(16, if gpu.backend() == Backend::Cpu { 64 } else { 320 });
         let extent = [side, side / 2, side];
@@ -26,7 +26,7 @@ fn main() -> anyhow::Result<()> {
         let pipeline = Pipeline::new(
             gpu,
             &PipelineDesc {
-                shaders: [include_bytes!("../shaders/volume.vert.spv"), include_bytes!("../shaders/volume.frag.spv")],
+                shaders: [include_bytes!("../shaders/examples/volume.vert.spv"), include_bytes!("../shaders/examples/volume.frag.spv")],
                 topology: vk::PrimitiveTopology::TRIANGLE_LIST,
                 attributes: 0,
                 texture: Some(&volume),

@@ -17,7 +17,7 @@ use wgpu::{TextureFormat, TextureUsages as Usages};
 const COLOUR: TextureFormat = TextureFormat::Rgba8UnormSrgb;
 const DEPTH: TextureFormat = TextureFormat::Depth32Float;
 const SAMPLES: u32 = 4;
-/// The knot's quads in `shaders/knot.wgsl`, and one for the floor.
+/// The knot's quads in `shaders/examples/knot.wgsl`, and one for the floor.
 const QUADS: u32 = 320 * 32 + 1;
 
 fn main() -> anyhow::Result<()> {
@@ -33,7 +33,7 @@ fn main() -> anyhow::Result<()> {
     let mut interop = Interop::open(&adapter, &wgpu::DeviceDescriptor::default(), &options.gpu_builder())?;
     let gpu = interop.gpu().clone();
     options.show(Window::builder("wgpu_texture"), &gpu, |gpu, size| {
-        let paint = common::compile(gpu, "cells.cu", include_str!("../shaders/cells.cu"))?.function("paint")?;
+        let paint = common::compile(gpu, "cells.cu", include_str!("../shaders/examples/cells.cu"))?.function("paint")?;
         let desc =
             wgpu::TextureDescriptor { mip_level_count: 10, ..describe([512, 512], COLOUR, Usages::TEXTURE_BINDING) };
         let cells = interop.create_texture(&desc)?;
@@ -107,7 +107,7 @@ struct Scene {
 
 impl Scene {
     fn new(device: &wgpu::Device, texture: &wgpu::Texture) -> Self {
-        let module = &device.create_shader_module(wgpu::include_wgsl!("../shaders/knot.wgsl"));
+        let module = &device.create_shader_module(wgpu::include_wgsl!("../shaders/examples/knot.wgsl"));
         let pipeline = device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
             label: None,
             layout: None,

@@ -56,7 +56,7 @@ impl Core {
         if let Some(kernel) = &*cached {
             return Ok(kernel.clone());
         }
-        let module = self.compute.compile(&Source::new("mips.cu", include_str!("../shaders/mips.cu")))?;
+        let module = self.compute.compile(&Source::new("mips.cu", include_str!("../shaders/runtime/mips.cu")))?;
         let entry = Entry::find(&*module, "downsample")?;
         Ok(cached.insert(Arc::new(BuiltIn { entry, _module: module })).clone())
     }

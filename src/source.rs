@@ -9,7 +9,7 @@ use std::{
 use crate::{Error, Result};
 
 /// The text of `<vkcuda.cuh>`. It is built in; save it beside your sources to compile them with `nvcc`.
-pub const DEVICE_HEADER: &str = include_str!("../shaders/vkcuda.cuh");
+pub const DEVICE_HEADER: &str = include_str!("../shaders/include/vkcuda.cuh");
 
 /// The most bytes of source text that are accepted.
 const MAX_SOURCE_BYTES: usize = 16 << 20;

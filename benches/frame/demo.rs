@@ -13,7 +13,7 @@ const WARM_FRAMES: u32 = 5;
 const COLUMNS: &[Column] = &[("size", 9), ("cores", 5), ("frames_per_s", 12)];
 
 fn compile(gpu: &Gpu) -> Result<Function> {
-    let source = Source::new("demo.cu", include_str!("../../shaders/demo.cu")).with_fast_math(true);
+    let source = Source::new("demo.cu", include_str!("../../shaders/examples/demo.cu")).with_fast_math(true);
     Ok(gpu.compile(source)?.function("render")?)
 }
 

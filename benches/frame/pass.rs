@@ -9,7 +9,7 @@ use vkcuda::{
 };
 
 /// With its constants at their defaults it is a plain copy, in tiles of `TILE`.
-const SHADER: &[u8] = include_bytes!("../../shaders/present.comp.spv");
+const SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.spv");
 const TILE: [u32; 2] = [16, 32];
 const BINDINGS: [vk::DescriptorType; 2] =
     [vk::DescriptorType::COMBINED_IMAGE_SAMPLER, vk::DescriptorType::STORAGE_IMAGE];

@@ -18,7 +18,7 @@ use vkcuda::{
 use crate::{COLOUR, DEPTH, common::orbit::Camera, device::Device};
 
 const FRAMES_IN_FLIGHT: usize = 2;
-/// The marbles of `shaders/marbles.glsl`, and the floor.
+/// The marbles of `shaders/examples/marbles.glsl`, and the floor.
 const INSTANCES: u32 = 19 * 19 + 1;
 const STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::ALL_GRAPHICS;
 
@@ -134,7 +134,7 @@ impl Renderer {
     fn create_pipeline(&mut self) -> Result<()> {
         let (device, objects) = (&self.device.raw, &mut self.objects);
         let code: [&[u8]; 2] =
-            [include_bytes!("../../shaders/marbles.vert.spv"), include_bytes!("../../shaders/marbles.frag.spv")];
+            [include_bytes!("../../shaders/examples/marbles.vert.spv"), include_bytes!("../../shaders/examples/marbles.frag.spv")];
         for (module, bytes) in objects.shaders.iter_mut().zip(code) {
             let code = ash::util::read_spv(&mut Cursor::new(bytes)).map_err(Error::other)?;
             // SAFETY: this is valid SPIR-V.

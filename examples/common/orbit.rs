@@ -9,7 +9,7 @@ pub struct Orbit {
     pub distance: f32,
 }
 
-/// As in `shaders/camera.glsl`.
+/// As in `shaders/examples/camera.glsl`.
 #[derive(Clone, Copy, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Camera {

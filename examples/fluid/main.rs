@@ -11,7 +11,7 @@ use vkcuda::window::{Button, Frame, Key, Window};
 
 fn main() -> anyhow::Result<()> {
     common::run(Window::builder("fluid"), |gpu, size| {
-        let kernels = common::compile(gpu, "fluid.cu", include_str!("../../shaders/fluid.cu"))?;
+        let kernels = common::compile(gpu, "fluid.cu", include_str!("../../shaders/examples/fluid.cu"))?;
         let mut fluid = Fluid::new(gpu, &kernels, size)?;
         let (mut time, mut stirs_itself) = (0.0, true);
 

@@ -7,7 +7,7 @@ use vkcuda::{
 /// How many times finer the dye is than the flow.
 const DYE_DETAIL: u32 = 4;
 
-/// As in `shaders/fluid.cu`.
+/// As in `shaders/examples/fluid.cu`.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Brush {
@@ -17,7 +17,7 @@ pub struct Brush {
     pub strength: f32,
 }
 
-/// As in `shaders/fluid.cu`.
+/// As in `shaders/examples/fluid.cu`.
 #[derive(Clone, Copy, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct Step {

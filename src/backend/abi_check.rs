@@ -83,7 +83,8 @@ pub(super) use layouts;
 
 /// Every `.cu` file in `shaders/`. One that includes nothing goes behind `vectors.cuh`, as the examples compile it.
 pub(super) fn shaders() -> Vec<Source> {
-    let entries = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders")).unwrap();
+    let shaders = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders"));
+    let entries = ["examples", "runtime"].into_iter().flat_map(|folder| fs::read_dir(shaders.join(folder)).unwrap());
     let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("cu".as_ref()));
     let mut sources: Vec<_> = paths.map(|path| Source::from_file(path).unwrap()).collect();
     for source in sources.iter_mut().filter(|source| !source.text.contains("#include")) {

@@ -14,8 +14,8 @@ use crate::{
     vulkan::{Commands, Device, Owned},
 };
 
-const RGBA8_SHADER: &[u8] = include_bytes!("../../shaders/present.comp.spv");
-const UNFORMATTED_SHADER: &[u8] = include_bytes!("../../shaders/present.comp.unformatted.spv");
+const RGBA8_SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.spv");
+const UNFORMATTED_SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.unformatted.spv");
 /// The pixels that one workgroup of the shader draws.
 const TILE: [u32; 2] = [16, 32];
 const CONSTANTS: usize = 6;

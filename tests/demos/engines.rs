@@ -63,7 +63,7 @@ fn the_knot_spins_and_follows_the_window(backend: Backend) {
     });
 }
 
-/// Runs the automaton of `shaders/spirals.cu` again, here.
+/// Runs the automaton of `shaders/examples/spirals.cu` again, here.
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn cudarc_stream_is_exact() {

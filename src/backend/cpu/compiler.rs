@@ -18,14 +18,14 @@ pub(super) const SOURCE_FILE: &str = "vkcuda-source.cu";
 pub(super) const PRELUDE_FILE: &str = "vkcuda-prelude.h";
 
 const PRELUDE: [&str; 8] = [
-    include_str!("../../../shaders/prelude/types.h"),
-    include_str!("../../../shaders/prelude/launch.h"),
-    include_str!("../../../shaders/prelude/maths.h"),
-    include_str!("../../../shaders/prelude/intrinsics.h"),
+    include_str!("../../../shaders/runtime/cpu/types.h"),
+    include_str!("../../../shaders/runtime/cpu/launch.h"),
+    include_str!("../../../shaders/runtime/cpu/maths.h"),
+    include_str!("../../../shaders/runtime/cpu/intrinsics.h"),
     PITCHED_SURFACE_SOURCE,
-    include_str!("../../../shaders/prelude/surface.h"),
-    include_str!("../../../shaders/prelude/sampling.h"),
-    include_str!("../../../shaders/prelude/texture.h"),
+    include_str!("../../../shaders/runtime/cpu/surface.h"),
+    include_str!("../../../shaders/runtime/cpu/sampling.h"),
+    include_str!("../../../shaders/runtime/cpu/texture.h"),
 ];
 
 /// Kernels cast pointers and overflow freely, narrow in braces, and can see neither `errno` nor float exceptions.

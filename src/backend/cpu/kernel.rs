@@ -17,7 +17,7 @@ use crate::{
 /// What the symbol of a kernel's [`Entry`] starts with.
 pub(super) const ENTRY_PREFIX: &str = "vkcuda_entry_";
 
-/// This and the next two mirror `shaders/prelude/launch.h`.
+/// This and the next two mirror `shaders/runtime/cpu/launch.h`.
 #[repr(C)]
 pub(super) struct Launch<'a> {
     blocks: [u32; 3],

@@ -15,7 +15,7 @@ static SRGB_TABLE: LazyLock<[f32; 256]> = LazyLock::new(|| {
     })
 });
 
-/// How a stored channel becomes a result. It mirrors `Channel` in `shaders/prelude/sampling.h`.
+/// How a stored channel becomes a result. It mirrors `Channel` in `shaders/runtime/cpu/sampling.h`.
 #[repr(u32)]
 enum Channel {
     Unorm8,
@@ -31,7 +31,7 @@ enum Channel {
     Word,
 }
 
-/// It mirrors `Texture` in `shaders/prelude/sampling.h`.
+/// It mirrors `Texture` in `shaders/runtime/cpu/sampling.h`.
 #[repr(C)]
 struct Texture {
     levels: usize,

@@ -15,9 +15,9 @@ const VECTORS: &str = "char uchar short ushort int uint long ulong longlong ulon
 
 static PRELUDE: LazyLock<String> = LazyLock::new(|| {
     let files = [
-        include_str!("../../../shaders/hip/types.h"),
+        include_str!("../../../shaders/runtime/hip/types.h"),
         PITCHED_SURFACE_SOURCE,
-        include_str!("../../../shaders/hip/functions.h"),
+        include_str!("../../../shaders/runtime/hip/functions.h"),
     ];
     let vectors = VECTORS.split(' ').flat_map(|element| (1..=4).map(move |count| format!("{element}{count}")));
     let renames = vectors.map(|name| format!("#define {name} vkcuda_{name}\n#define make_{name} vkcuda_make_{name}\n"));

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{Error, ErrorKind, Result, backend::library::call};
 
-/// It mirrors `TrapReport` in `shaders/hip/functions.h`.
+/// It mirrors `TrapReport` in `shaders/runtime/hip/functions.h`.
 #[repr(C)]
 struct Report {
     trapped: u32,

@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// CUDA's surface functions over a [`PitchedSurface`], as device code.
-pub(crate) const PITCHED_SURFACE_SOURCE: &str = include_str!("../../../shaders/prelude/pitched_surface.h");
+pub(crate) const PITCHED_SURFACE_SOURCE: &str = include_str!("../../../shaders/runtime/pitched_surface.h");
 
 /// What a surface object points to. It mirrors `Surface` in [`PITCHED_SURFACE_SOURCE`].
 #[derive(Clone, Copy, bytemuck::NoUninit)]

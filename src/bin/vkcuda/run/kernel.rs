@@ -7,11 +7,11 @@ use vkcuda::{Format, Function, Gpu, Grid, Scope, Source, Surface};
 
 use super::sources;
 
-const DEMO: &str = include_str!("../../../../shaders/demo.cu");
+const DEMO: &str = include_str!("../../../../shaders/examples/demo.cu");
 const REMEDY: &str =
     r#"remedy: define extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)"#;
 
-/// Mirrors `vkcuda::Frame` in `shaders/vkcuda.cuh`.
+/// Mirrors `vkcuda::Frame` in `shaders/include/vkcuda.cuh`.
 #[derive(Clone, Copy, bytemuck::NoUninit)]
 #[repr(C)]
 pub struct FrameArgument {
