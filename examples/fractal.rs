@@ -20,7 +20,8 @@ struct View {
 
 fn main() -> anyhow::Result<()> {
     common::run(Window::builder("fractal"), |gpu, size| {
-        let refine = common::compile(gpu, "fractal.cu", include_str!("../shaders/examples/fractal.cu"))?.function("refine")?;
+        let refine =
+            common::compile(gpu, "fractal.cu", include_str!("../shaders/examples/fractal.cu"))?.function("refine")?;
         let desc = |[width, height]: [u32; 2]| ImageDesc::new_2d(Format::Rgba32Float, width, height);
         let mut mean = gpu.image(&desc(size))?;
         // The CPU keeps up with a drag by starting with squares of 4 pixels, and then of 2.

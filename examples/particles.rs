@@ -20,7 +20,8 @@ type Particle = [[f32; 4]; 2];
 fn main() -> anyhow::Result<()> {
     let window = Window::builder("particles").present_options(PresentOptions::new().with_linear_light(true));
     common::run(window, |gpu, [width, height]| {
-        let drift = common::compile(gpu, "particles.cu", include_str!("../shaders/examples/particles.cu"))?.function("drift")?;
+        let drift = common::compile(gpu, "particles.cu", include_str!("../shaders/examples/particles.cu"))?
+            .function("drift")?;
         let count = (8 * width * height).min(if gpu.backend() == Backend::Cpu { 1 << 17 } else { 1 << 20 });
         let particles = gpu.buffer::<Particle>(count as usize, vk::BufferUsageFlags::VERTEX_BUFFER)?;
         let pipeline = Pipeline::new(

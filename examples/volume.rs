@@ -26,7 +26,10 @@ fn main() -> anyhow::Result<()> {
         let pipeline = Pipeline::new(
             gpu,
             &PipelineDesc {
-                shaders: [include_bytes!("../shaders/examples/volume.vert.spv"), include_bytes!("../shaders/examples/volume.frag.spv")],
+                shaders: [
+                    include_bytes!("../shaders/examples/volume.vert.spv"),
+                    include_bytes!("../shaders/examples/volume.frag.spv"),
+                ],
                 topology: vk::PrimitiveTopology::TRIANGLE_LIST,
                 attributes: 0,
                 texture: Some(&volume),

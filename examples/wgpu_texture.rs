@@ -33,7 +33,8 @@ fn main() -> anyhow::Result<()> {
     let mut interop = Interop::open(&adapter, &wgpu::DeviceDescriptor::default(), &options.gpu_builder())?;
     let gpu = interop.gpu().clone();
     options.show(Window::builder("wgpu_texture"), &gpu, |gpu, size| {
-        let paint = common::compile(gpu, "cells.cu", include_str!("../shaders/examples/cells.cu"))?.function("paint")?;
+        let paint =
+            common::compile(gpu, "cells.cu", include_str!("../shaders/examples/cells.cu"))?.function("paint")?;
         let desc =
             wgpu::TextureDescriptor { mip_level_count: 10, ..describe([512, 512], COLOUR, Usages::TEXTURE_BINDING) };
         let cells = interop.create_texture(&desc)?;

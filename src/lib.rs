@@ -43,37 +43,15 @@
 #![deny(unsafe_code)]
 
 mod backend;
-mod borrow;
-mod buffer;
-mod builder;
-mod context;
 mod error;
-mod exit;
-mod format;
 mod gpu;
-mod grid;
-mod handoff;
-mod image;
-mod image_desc;
-mod import;
-mod kernel;
-mod lane;
-mod ownership;
-mod pairing;
+mod os;
 mod present;
-mod queue;
 #[cfg(feature = "serde")]
 pub mod remote;
-mod resource;
-mod ring;
-mod sampler;
-mod scope;
-mod source;
-mod stream;
-mod survey;
 mod sync;
 pub mod trace;
-mod transfer;
+mod types;
 mod vulkan;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
@@ -81,32 +59,19 @@ pub mod wgpu;
 pub mod window;
 
 pub use ash;
-pub use backend::Backend;
-pub use borrow::{BorrowedQueue, Requirements};
-pub use buffer::Buffer;
-pub use builder::GpuBuilder;
 pub use bytemuck;
 pub use error::{Error, ErrorKind, Result};
-pub use format::{Format, Numeric};
-pub use gpu::Gpu;
-pub use grid::Grid;
-pub use handoff::Handoff;
-pub use image::Image;
-pub use image_desc::{ImageDesc, Shape};
-pub use import::EngineMemory;
-pub use kernel::{Function, FunctionId, Module};
-pub use present::{PresentOptions, Presented, Presenter, Route};
-pub use queue::{Queue, QueueKind};
-pub use raw_window_handle;
-pub use resource::{ResourceId, Shared};
-pub use ring::Ring;
-pub use sampler::{AddressMode, BoundaryMode, Filter, Sampler};
-pub use scope::{
-    Argument, Arguments, CudaBuffer, CudaImage, DevicePointer, PitchedLayout, Region, Scope, Surface, Texture,
+pub use gpu::{
+    Argument, Arguments, BorrowedQueue, Buffer, CudaBuffer, CudaImage, DevicePointer, EngineMemory, Function, Gpu,
+    GpuBuilder, Image, Module, Queue, QueueKind, Region, Requirements, Scope, Shared, Stream, Surface, Survey, Texture,
 };
-pub use source::{DEVICE_HEADER, Source};
-pub use stream::Stream;
-pub use survey::Survey;
+pub use present::{PresentOptions, Presented, Presenter, Route};
+pub use raw_window_handle;
+pub use sync::Handoff;
+pub use types::{
+    AddressMode, Backend, BoundaryMode, DEVICE_HEADER, Filter, Format, FunctionId, Grid, ImageDesc, Numeric,
+    PitchedLayout, ResourceId, Ring, Sampler, Shape, Source,
+};
 
 /// Compiles the Rust in the manual. `docs/across-processes.md` is compiled as the documentation of `remote`.
 #[cfg(doctest)]

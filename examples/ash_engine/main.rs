@@ -31,7 +31,8 @@ fn main() -> anyhow::Result<()> {
     // The blur's cost grows with the square of the number of pixels.
     let window = if gpu.backend() == Backend::Cpu { window.size([384, 216]) } else { window };
     options.show(window, &gpu, |gpu, size| {
-        let module = common::compile(gpu, "depth_of_field.cu", include_str!("../../shaders/examples/depth_of_field.cu"))?;
+        let module =
+            common::compile(gpu, "depth_of_field.cu", include_str!("../../shaders/examples/depth_of_field.cu"))?;
         let (focus, mut queue) = (module.function("focus")?, gpu.queue(QueueKind::Graphics)?);
         let (mut renderer, mut targets) = (Renderer::new(device)?, create_targets(gpu, size)?);
         let mut orbit = Orbit { yaw: 0.5, pitch: 0.36, distance: 2.2 };

@@ -133,8 +133,10 @@ impl Renderer {
 
     fn create_pipeline(&mut self) -> Result<()> {
         let (device, objects) = (&self.device.raw, &mut self.objects);
-        let code: [&[u8]; 2] =
-            [include_bytes!("../../shaders/examples/marbles.vert.spv"), include_bytes!("../../shaders/examples/marbles.frag.spv")];
+        let code: [&[u8]; 2] = [
+            include_bytes!("../../shaders/examples/marbles.vert.spv"),
+            include_bytes!("../../shaders/examples/marbles.frag.spv"),
+        ];
         for (module, bytes) in objects.shaders.iter_mut().zip(code) {
             let code = ash::util::read_spv(&mut Cursor::new(bytes)).map_err(Error::other)?;
             // SAFETY: this is valid SPIR-V.

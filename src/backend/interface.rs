@@ -3,7 +3,11 @@
 
 use std::{ffi::c_void, os::fd::OwnedFd, sync::Arc, time::Instant};
 
-use crate::{Format, Grid, ImageDesc, Result, Sampler, Source, vulkan::Semaphore};
+use crate::{
+    error::Result,
+    types::{Format, Grid, ImageDesc, Sampler, Source},
+    vulkan::Semaphore,
+};
 
 /// A driver object, as the integer that kernels and later calls know it by. Dropping it frees the object.
 pub(crate) struct Handle {
@@ -101,7 +105,7 @@ pub(crate) trait Device: Send + Sync {
 
     /// Imports an optimally tiled image, with every level of `desc`. Not called where images are linear.
     fn map_array(&self, _memory: ExportedMemory, _offset: u64, _desc: &ImageDesc) -> Result<(Handle, Vec<Level>)> {
-        Err(crate::Error::unsupported("this back end maps only images with linear tiling"))
+        Err(crate::error::Error::unsupported("this back end maps only images with linear tiling"))
     }
 
     /// Allocates at least `size` bytes of the back end's own, for Vulkan to import as memory of `type_index`.
@@ -123,14 +127,14 @@ pub(crate) trait Device: Send + Sync {
 
     /// Wraps the user's own stream, which is never destroyed.
     fn borrow_stream(&self, _raw: usize) -> Result<Box<dyn Stream>> {
-        Err(crate::Error::unsupported("only the CUDA back end can borrow a stream"))
+        Err(crate::error::Error::unsupported("only the CUDA back end can borrow a stream"))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>>;
 
     /// Loads PTX that ends in a NUL, a cubin or a fatbin.
     fn load(&self, _code: &[u8]) -> Result<Box<dyn Module>> {
-        Err(crate::Error::unsupported("PTX, cubins and fatbins run only on the CUDA back end")
+        Err(crate::error::Error::unsupported("PTX, cubins and fatbins run only on the CUDA back end")
             .with_remedy("compile the .cu source instead"))
     }
 
@@ -199,8 +203,8 @@ pub(crate) trait Timestamp: Send {
     fn read(&self) -> Result<Option<Instant>>;
 }
 
-pub(crate) fn no_such_kernel(module: &str, name: &str, names: &[String]) -> crate::Error {
+pub(crate) fn no_such_kernel(module: &str, name: &str, names: &[String]) -> crate::error::Error {
     let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-    crate::Error::invalid(format!("{module} has no kernel named {name:?}; it has: {names}"))
+    crate::error::Error::invalid(format!("{module} has no kernel named {name:?}; it has: {names}"))
         .with_remedy("declare the kernel extern \"C\" __global__")
 }

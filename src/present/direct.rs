@@ -9,7 +9,10 @@ use super::{
     surface::Window,
     swapchain::Swapchain,
 };
-use crate::{ErrorKind, Image, Result, context::Context};
+use crate::{
+    error::{ErrorKind, Result},
+    gpu::{Context, Image},
+};
 
 pub(super) struct Direct {
     /// `None` only while dropping.

@@ -10,8 +10,7 @@ use std::{
 use ash::{prelude::VkResult, vk};
 
 use crate::{
-    Result,
-    error::Call,
+    error::{Call, Result},
     vulkan::{Device, Owned, is_validating, serialised},
 };
 

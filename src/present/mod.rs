@@ -27,7 +27,12 @@ use self::{
     stand_in::StandIn,
     surface::Window,
 };
-use crate::{Error, ErrorKind, Gpu, Image, ImageDesc, Result, Shape, sync::exclusive};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    gpu::{Gpu, Image},
+    os::exclusive,
+    types::{ImageDesc, Shape},
+};
 
 /// What became of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{Error, Filter, Format, Result};
+use crate::{
+    error::{Error, Result},
+    types::{Filter, Format},
+};
 
 const MOST_FRAMES_IN_FLIGHT: u32 = 64;
 

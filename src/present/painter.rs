@@ -10,10 +10,10 @@ use super::{
     swapchain::Acquired,
 };
 use crate::{
-    Error, Filter, Format, Image, ImageDesc, Numeric, Result,
-    context::Context,
-    lane::{Lane, Turn},
-    ownership::Point,
+    error::{Error, Result},
+    gpu::{Context, Image, resources},
+    sync::{Point, QueueLane, Submission},
+    types::{Filter, Format, ImageDesc, Numeric},
     vulkan::{self, Commands, Consumer, Device, HostBuffer, Memory, Owned},
 };
 
@@ -69,7 +69,7 @@ pub(super) struct Painter {
     next_slot: usize,
     output: Output,
     options: PresentOptions,
-    lane: Lane,
+    lane: QueueLane,
     pub context: Arc<Context>,
 }
 
@@ -81,7 +81,7 @@ impl Painter {
         options: &PresentOptions,
     ) -> Result<Self> {
         let slots = options.slots(output == Output::Offscreen)?;
-        let lane = Lane::new(&context.core, queue.clone())?;
+        let lane = QueueLane::new(&context.core, queue.clone())?;
         Ok(Self {
             pass: Arc::new(Pass::new(&context.vulkan, slots)?),
             canvas: None,
@@ -142,8 +142,8 @@ impl Painter {
 
         let binary_signal = acquired.map(|acquired| acquired.drawn);
         let consumer = Consumer::ComputeShader;
-        let turn = Turn { label: "present", general_layout: true, consumer, binary_signal };
-        let point = self.lane.turn(&[image], turn, |commands| {
+        let turn = Submission { label: "present", general_layout: true, consumer, binary_signal };
+        let point = self.lane.turn(resources(&[image]), turn, |commands| {
             if layout != Layout::GENERAL {
                 commands.transition(target, COLOUR, [layout, Layout::GENERAL]);
             }
@@ -190,10 +190,14 @@ impl Painter {
         let canvas = (self.canvas.as_ref().filter(|canvas| canvas.layout == Layout::GENERAL))
             .ok_or_else(|| Error::invalid("nothing has been presented at this size yet"))?;
         let mut buffer = host_frame(&self.context.vulkan, canvas.desc.size())?;
-        let point = self.lane.turn(&[], Turn { label: "read pixels", ..Turn::default() }, |commands| {
-            canvas.copy_to_host(commands, &buffer);
-            Ok(())
-        })?;
+        let point = self.lane.turn(
+            resources(&[]),
+            Submission { label: "read pixels", ..Submission::default() },
+            |commands| {
+                canvas.copy_to_host(commands, &buffer);
+                Ok(())
+            },
+        )?;
         if let Err(error) = self.context.wait(point) {
             self.context.retire(point, buffer);
             return Err(error);

@@ -9,8 +9,7 @@ use std::{
 use ash::vk;
 
 use crate::{
-    Error, Result,
-    error::Call,
+    error::{Call, Error, Result},
     vulkan::{Commands, Device, Owned},
 };
 

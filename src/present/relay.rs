@@ -19,10 +19,10 @@ use super::{
     swapchain::PATIENCE,
 };
 use crate::{
-    Error, ErrorKind, Image, Result,
-    context::{Context, Core},
-    exit,
-    ownership::Point,
+    error::{Error, ErrorKind, Result},
+    gpu::{Context, Image},
+    os::exit,
+    sync::{Core, Point},
     vulkan::HostBuffer,
 };
 

@@ -9,7 +9,8 @@ use super::{
     surface::{Surface, Window},
 };
 use crate::{
-    Error, Format, Result,
+    error::{Error, Result},
+    types::Format,
     vulkan::{Device, Queue},
 };
 

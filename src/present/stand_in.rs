@@ -13,8 +13,8 @@ use super::{
     swapchain::Swapchain,
 };
 use crate::{
-    Error, ErrorKind, Result,
-    context::Core,
+    error::{Error, ErrorKind, Result},
+    sync::Core,
     vulkan::{Batch, CommandRing, Device, HostBuffer, Instance, Needs, Waits},
 };
 

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use ash::{khr, vk};
 use raw_window_handle::{HandleError, HasDisplayHandle, HasWindowHandle, RawWindowHandle};
 
-use crate::{Error, ErrorKind, Result, error::Call, vulkan::Instance};
+use crate::{
+    error::{Call, Error, ErrorKind, Result},
+    vulkan::Instance,
+};
 
 pub(super) trait Window: HasWindowHandle + HasDisplayHandle + Send + Sync {}
 

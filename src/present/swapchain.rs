@@ -10,8 +10,7 @@ use super::{
     screen::Screen,
 };
 use crate::{
-    Error, ErrorKind, Result,
-    error::Call,
+    error::{Call, Error, ErrorKind, Result},
     vulkan::{Owned, serialised},
 };
 

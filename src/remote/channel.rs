@@ -13,7 +13,10 @@ use rustix::{
 };
 
 use super::{deadline::Deadline, description::MAX_RESOURCES};
-use crate::{Error, ErrorKind, Result, sync::lock};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    os::lock,
+};
 
 /// A value of the sender's timeline, then a mask of resources.
 const MESSAGE_BYTES: usize = 16;

@@ -3,7 +3,10 @@
 use ash::vk;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Format, ImageDesc, Result, Shape, pairing::Uuid};
+use crate::{
+    error::{Error, Result},
+    types::{Format, ImageDesc, Shape, pairing::Uuid},
+};
 
 const VERSION: u32 = 1;
 

@@ -24,7 +24,7 @@ use super::{
     deadline::Deadline,
     description::{MAX_RESOURCES, check_length},
 };
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The turn socket and the two timelines, which come before the resources' memory.
 const COMMON_DESCRIPTORS: usize = 3;

@@ -17,14 +17,17 @@ use super::{
     mapped::{Mapped, refused_as},
 };
 use crate::{
-    Backend, Error, ErrorKind, Result,
     backend::{
         Device, Handle, Stream, Timestamp,
         cuda::{CudaDevice, CudaStream},
     },
-    context::Ticker,
-    pairing::{Candidate, Identity},
-    sync::lock,
+    error::{Error, ErrorKind, Result},
+    os::lock,
+    sync::Ticker,
+    types::{
+        Backend,
+        pairing::{Candidate, Identity},
+    },
 };
 
 /// How long a drop waits for the last turn's work.

@@ -12,13 +12,11 @@ use super::{
     wire::{Courier, Wire, watchdog},
 };
 use crate::{
-    Backend, Error, ErrorKind, Gpu, Handoff, ResourceId, Result, Shared,
     backend::Place,
-    context::{Context, Lease, Ticker},
-    lane::resources,
-    ownership::Side,
-    pairing::Uuid,
-    resource::{Kind, Resource},
+    error::{Error, ErrorKind, Result},
+    gpu::{Context, Gpu, Kind, Shared, resources},
+    sync::{Handoff, Lease, Resource, Side, Ticker},
+    types::{Backend, ResourceId, pairing::Uuid},
     vulkan::{self, Batch, Semaphore},
 };
 

@@ -4,8 +4,8 @@ use std::os::fd::OwnedFd;
 
 use super::ResourceDesc;
 use crate::{
-    Error, ErrorKind, Result,
     backend::{Device, ExportedMemory, Handle, Level},
+    error::{Error, ErrorKind, Result},
 };
 
 /// Fields drop in order: the surfaces before their arrays.

@@ -21,7 +21,7 @@ pub use self::{
     link::Link,
     turn::Turn,
 };
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The resources of one hand-over, from their indices among `count`.
 fn mask(indices: impl Iterator<Item = Option<usize>>, count: usize) -> Result<channel::Mask> {

@@ -5,7 +5,7 @@ use std::{os::fd::OwnedFd, thread, time::Duration};
 use rustix::net::{self, RecvFlags, SendFlags};
 
 use super::channel::Channel;
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 
 const NOW: Duration = Duration::ZERO;
 const LONG: Duration = Duration::from_secs(20);

@@ -6,7 +6,10 @@ use super::{
     channel::{Mask, indices},
     mapped::Mapped,
 };
-use crate::{Error, ErrorKind, Result, backend::Place};
+use crate::{
+    backend::Place,
+    error::{Error, ErrorKind, Result},
+};
 
 /// One turn of an [`Importer`](super::Importer). Its handles are the same in every turn, and are for work that is
 /// enqueued on [`Turn::raw_stream`] before the turn ends.

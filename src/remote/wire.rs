@@ -11,10 +11,9 @@ use super::{
     description::MAX_RESOURCES,
 };
 use crate::{
-    Error, Result,
-    context::{Core, Ticker},
-    exit,
-    ownership::Party,
+    error::{Error, Result},
+    os::exit,
+    sync::{Core, Party, Ticker},
     vulkan::Semaphore,
 };
 

@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Event, EventKind, Trace};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const VERSION: u32 = 1;
 
@@ -56,7 +56,7 @@ fn category(kind: EventKind) -> &'static str {
 fn complete_event(event: &Event) -> Value {
     let microseconds = |duration: Duration| duration.as_nanos() as f64 / 1e3;
     let mut args = json!({"resources": event.resources()});
-    if let Some((function, grid)) = event.what.launch {
+    if let Some((function, grid)) = event.0.what.launch {
         args["function"] = json!(function);
         args["grid"] = json!(grid.blocks());
         args["block"] = json!(grid.threads());
@@ -67,8 +67,8 @@ fn complete_event(event: &Event) -> Value {
         "cat": category(event.kind()),
         "pid": 1,
         "tid": event.track(),
-        "ts": microseconds(event.start),
-        "dur": microseconds(event.duration),
+        "ts": microseconds(event.start()),
+        "dur": microseconds(event.duration()),
         "args": args,
     })
 }

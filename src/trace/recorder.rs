@@ -1,39 +1,19 @@
-//! Takes timestamps around work, and turns them into events once the work has run.
+//! Starts and ends a trace.
 
-use std::{
-    collections::VecDeque,
-    fmt,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
-    thread,
-    time::{Duration, Instant},
-};
+use std::fmt;
 
-use super::{Description, Event, EventKind, Trace};
+use super::{Event, Trace};
 use crate::{
-    Error, Gpu, Result,
-    backend::{self, Timestamp},
-    context::Core,
-    lane::Resources,
-    ownership::{Party, Point},
-    sync::lock,
-    vulkan::{self, Commands, Timestamps},
+    error::{Error, Result},
+    gpu::Gpu,
 };
 
 const MAX_CAPACITY: usize = 1 << 24;
 
-/// How many events may be waiting for their work to run. Further ones are dropped.
-const MAX_PENDING: usize = 8192;
-
-/// How long the end of a trace waits for timestamps. Later ones are of turns that have not ended.
-const LAST_TIMESTAMP_PATIENCE: Duration = Duration::from_secs(1);
-
 /// Records a [`Gpu`]'s launches and hand-offs until it is finished or dropped.
 #[must_use = "dropping a recorder ends the recording"]
 pub struct Recorder {
-    recording: Arc<Recording>,
+    capacity: usize,
     gpu: Gpu,
 }
 
@@ -45,188 +25,28 @@ impl Gpu {
         if !(1..=MAX_CAPACITY).contains(&capacity) {
             return Err(Error::invalid(format!("a trace keeps 1 to {MAX_CAPACITY} events, not {capacity}")));
         }
-        let tap = &self.context.trace;
-        let mut current = lock(&tap.recording);
-        if current.is_some() {
-            return Err(Error::invalid("this Gpu is being traced already").with_remedy("finish that recorder first"));
-        }
-        let timestamps = Timestamps::new(&self.context.vulkan)?;
-        self.context.note_loss(self.context.compute.calibrate_clock())?;
-        let recording = Arc::new(Recording { timestamps, start: Instant::now(), capacity, log: Mutex::default() });
-        *current = Some(recording.clone());
-        tap.is_on.store(true, Ordering::Release);
-        Ok(Recorder { recording, gpu: self.clone() })
+        self.context.trace.start(&self.context, capacity)?;
+        Ok(Recorder { capacity, gpu: self.clone() })
     }
 }
 
 impl Recorder {
     /// Waits for the turns that have ended, and gives their events.
     pub fn finish(self) -> Result<Trace> {
-        self.gpu.context.trace.is_on.store(false, Ordering::Release);
-        self.gpu.context.drain()?;
-        let mut log = lock(&self.recording.log);
-        // A stream's last timestamp follows its signal, so it may not have come yet.
-        let start = Instant::now();
-        self.recording.settle(&self.gpu.context, &mut log);
-        while !log.pending.is_empty() && start.elapsed() < LAST_TIMESTAMP_PATIENCE {
-            thread::sleep(Duration::from_micros(100));
-            self.recording.settle(&self.gpu.context, &mut log);
-        }
-        let mut events = Vec::from(std::mem::take(&mut log.events));
-        events.sort_by_key(Event::start);
-        Ok(Trace { events, dropped: log.dropped + log.pending.len() as u64 })
+        let (mut events, dropped) = self.gpu.context.trace.finish(&self.gpu.context)?;
+        events.sort_by_key(|event| event.start);
+        Ok(Trace { events: events.into_iter().map(Event).collect(), dropped })
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        let tap = &self.gpu.context.trace;
-        tap.is_on.store(false, Ordering::Release);
-        self.gpu.context.retire_after_streams(lock(&tap.recording).take());
+        self.gpu.context.trace.stop(&self.gpu.context);
     }
 }
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recorder").field("capacity", &self.recording.capacity).finish_non_exhaustive()
-    }
-}
-
-enum Times {
-    Stream([Box<dyn Timestamp>; 2]),
-    Queue { pair: u32, bits: u32, point: Point },
-    Host(Instant),
-}
-
-#[derive(Default)]
-struct Log {
-    pending: VecDeque<(Description, Party, Times)>,
-    events: VecDeque<Event>,
-    dropped: u64,
-}
-
-struct Recording {
-    timestamps: Timestamps,
-    start: Instant,
-    capacity: usize,
-    log: Mutex<Log>,
-}
-
-impl Recording {
-    /// Logs an event, or counts it as dropped where it has no times.
-    fn add(&self, core: &Core, what: Description, party: Party, times: Option<Times>) {
-        let mut log = lock(&self.log);
-        self.settle(core, &mut log);
-        match times {
-            // A queue's events are bounded by its queries, which must be read to be freed.
-            Some(times) if log.pending.len() < MAX_PENDING || matches!(times, Times::Queue { .. }) => {
-                log.pending.push_back((what, party, times));
-            }
-            _ => log.dropped += 1,
-        }
-    }
-
-    /// Turns the oldest pending events, as far as their work has run, into finished ones.
-    fn settle(&self, core: &Core, log: &mut Log) {
-        while let Some(read) = log.pending.front().and_then(|(_, _, times)| self.read(core, times).transpose()) {
-            let (Some((what, party, _)), Ok([start, end])) = (log.pending.pop_front(), read) else {
-                log.dropped += 1;
-                continue;
-            };
-            if log.events.len() == self.capacity {
-                log.events.pop_front();
-                log.dropped += 1;
-            }
-            log.events.push_back(Event { what, party, start: start - self.start, duration: end - start });
-        }
-    }
-
-    fn read(&self, core: &Core, times: &Times) -> Result<Option<[Instant; 2]>> {
-        Ok(match *times {
-            Times::Stream([ref start, ref end]) => match end.read()? {
-                Some(end) => start.read()?.map(|start| [start, end]),
-                None => None,
-            },
-            Times::Queue { pair, bits, point } if core.is_reached(point)? => Some(self.timestamps.finish(pair, bits)?),
-            Times::Queue { .. } => None,
-            Times::Host(moment) => Some([moment; 2]),
-        })
-    }
-}
-
-/// Where streams and queues look for a recording.
-#[derive(Default)]
-pub(crate) struct Tap {
-    is_on: AtomicBool,
-    recording: Mutex<Option<Arc<Recording>>>,
-}
-
-impl Tap {
-    fn recording(&self) -> Option<Arc<Recording>> {
-        self.is_on.load(Ordering::Acquire).then(|| lock(&self.recording).clone())?
-    }
-
-    /// Enqueues `work`, between two timestamps if a trace is on. A timestamp that fails costs only its event.
-    pub fn on_stream(
-        &self,
-        core: &Core,
-        stream: &mut dyn backend::Stream,
-        party: Party,
-        describe: impl FnOnce() -> Description,
-        work: impl FnOnce(&mut dyn backend::Stream) -> Result<()>,
-    ) -> Result<()> {
-        let Some(recording) = self.recording() else { return work(stream) };
-        let start = stream.timestamp();
-        work(stream)?;
-        let times = start.and_then(|start| Ok(Times::Stream([start, stream.timestamp()?])));
-        recording.add(core, describe(), party, times.ok());
-        Ok(())
-    }
-
-    pub fn vulkan_span(&self, queue: &Arc<vulkan::Queue>) -> Option<VulkanSpan> {
-        self.recording().map(|recording| VulkanSpan { recording, queue: queue.clone(), pair: None })
-    }
-
-    pub fn foreign_submit<'a>(&self, core: &Core, party: Party, resources: impl Resources<'a>) {
-        if let Some(recording) = self.recording() {
-            let what =
-                Description::new(EventKind::EngineSubmit, "engine submit", resources.map(|resource| resource.id));
-            recording.add(core, what, party, Some(Times::Host(Instant::now())));
-        }
-    }
-}
-
-/// The timestamps around one submit's commands.
-pub(crate) struct VulkanSpan {
-    recording: Arc<Recording>,
-    queue: Arc<vulkan::Queue>,
-    pair: Option<u32>,
-}
-
-impl VulkanSpan {
-    pub fn start(&mut self, commands: Commands<'_>) {
-        self.pair = self.recording.timestamps.start(commands, &self.queue);
-    }
-
-    pub fn stop(&self, commands: Commands<'_>) {
-        if let Some(pair) = self.pair {
-            self.recording.timestamps.stop(commands, pair);
-        }
-    }
-
-    pub fn submitted<'a>(mut self, core: &Core, point: Point, label: &str, resources: impl Resources<'a>) {
-        let what = Description::new(EventKind::Submit, label, resources.map(|resource| resource.id));
-        let times = self.pair.take().map(|pair| Times::Queue { pair, bits: self.queue.timestamp_bits, point });
-        self.recording.add(core, what, point.party, times);
-        // The query pool must outlive the submit, even if the recorder does not.
-        core.retire(point, self.recording.clone());
-    }
-}
-
-impl Drop for VulkanSpan {
-    fn drop(&mut self) {
-        if let Some(pair) = self.pair {
-            self.recording.timestamps.cancel(pair);
-        }
+        f.debug_struct("Recorder").field("capacity", &self.capacity).finish_non_exhaustive()
     }
 }

@@ -7,12 +7,12 @@ use super::{Event, EventKind, Trace};
 impl Trace {
     /// The time from the first event to the end of the last, and how much of it had work running on either side.
     fn span_and_busy(&self) -> (Duration, Duration) {
-        let end = |event: &Event| event.start + event.duration;
+        let end = |event: &Event| event.start() + event.duration();
         let is_work = |event: &&Event| matches!(event.kind(), EventKind::Launch | EventKind::Copy | EventKind::Submit);
         let first = self.events.first().map_or(Duration::ZERO, Event::start);
         let (mut busy, mut covered_until) = (Duration::ZERO, first);
         for event in self.events.iter().filter(is_work) {
-            busy += end(event).saturating_sub(event.start.max(covered_until));
+            busy += end(event).saturating_sub(event.start().max(covered_until));
             covered_until = covered_until.max(end(event));
         }
         (self.events.iter().map(end).max().unwrap_or(first) - first, busy)
@@ -24,7 +24,7 @@ impl fmt::Display for Trace {
         let mut totals = BTreeMap::<_, (u32, Duration)>::new();
         for event in &self.events {
             let (count, total) = totals.entry(format!("{} {}", event.api(), event.name())).or_default();
-            (*count, *total) = (*count + 1, *total + event.duration);
+            (*count, *total) = (*count + 1, *total + event.duration());
         }
         let mut rows = Vec::from_iter(totals);
         rows.sort_by_key(|&(_, (_, total))| std::cmp::Reverse(total));

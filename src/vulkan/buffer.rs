@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::{Dedicated, Device, Memory, Owned, memory::OPAQUE_FD};
-use crate::{Error, Result, error::Call};
+use crate::error::{Call, Error, Result};
 
 /// A buffer that may not have memory yet.
 pub(crate) struct Buffer {

@@ -6,7 +6,10 @@ use std::{collections::VecDeque, sync::Arc};
 use ash::vk;
 
 use super::{Device, Owned};
-use crate::{Format, ImageDesc, Result, error::Call};
+use crate::{
+    error::{Call, Result},
+    types::{Format, ImageDesc},
+};
 
 const ALL_COMMANDS: vk::PipelineStageFlags = vk::PipelineStageFlags::ALL_COMMANDS;
 const ANY_ACCESS: vk::AccessFlags =

@@ -6,7 +6,7 @@ use std::{ffi::CStr, sync::Arc};
 use ash::{ext, khr, vk};
 
 use super::{Instance, Queue, loader::lifecycle_lock};
-use crate::{Error, Result, error::Call};
+use crate::error::{Call, Error, Result};
 
 /// What a device must be able to do.
 #[derive(Clone, Copy, Default)]

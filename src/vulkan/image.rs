@@ -6,7 +6,10 @@ use std::sync::Arc;
 use ash::vk::{self, FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
 
 use super::{Device, Memory, Owned, memory::OPAQUE_FD};
-use crate::{Error, ImageDesc, Result, Shape, error::Call};
+use crate::{
+    error::{Call, Error, Result},
+    types::{ImageDesc, Shape},
+};
 
 /// An image that may not have memory yet.
 pub(crate) struct Image {

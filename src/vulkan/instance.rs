@@ -11,9 +11,8 @@ use ash::{ext, khr, vk};
 
 use super::loader::{self, creation_error, keep_drivers_loaded, lifecycle_lock};
 use crate::{
-    ErrorKind, Result,
-    error::Call,
-    pairing::{Uuid, VulkanCandidate},
+    error::{Call, ErrorKind, Result},
+    types::pairing::{Uuid, VulkanCandidate},
 };
 
 pub(super) const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";

@@ -15,7 +15,7 @@ use std::{
 use ash::vk;
 
 use super::{Instance, instance::VALIDATION_LAYER};
-use crate::sync::lock;
+use crate::os::lock;
 
 static IS_LOADED: AtomicBool = AtomicBool::new(false);
 

@@ -6,7 +6,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use ash::vk;
 
 use super::instance::VALIDATION_LAYER;
-use crate::{Error, ErrorKind, Result, sync::lock};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    os::lock,
+};
 
 pub(super) fn load() -> Result<ash::Entry> {
     static LOADER: OnceLock<Result<ash::Entry, String>> = OnceLock::new();

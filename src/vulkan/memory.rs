@@ -9,7 +9,7 @@ use std::{
 use ash::vk;
 
 use super::{Device, Owned};
-use crate::{Result, error::Call};
+use crate::error::{Call, Result};
 
 pub(super) const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
@@ -72,7 +72,9 @@ impl Memory {
         let heap =
             heap.and_then(|heap| device.memory_types.memory_heaps.get(heap as usize)).map_or(0, |heap| heap.size);
         if size > heap {
-            return Err(crate::Error::out_of_memory(format!("{size} bytes are more than the device's heap of {heap}")));
+            return Err(crate::error::Error::out_of_memory(format!(
+                "{size} bytes are more than the device's heap of {heap}"
+            )));
         }
         // SAFETY: the type exists, the size fits its heap, and the chain outlives the call.
         let raw =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::{prelude::VkResult, vk};
 
 use super::{Device, serialised};
-use crate::{Result, error::Call};
+use crate::error::{Call, Result};
 
 pub(crate) trait Destroy: Copy {
     /// # Safety

@@ -9,7 +9,10 @@ use std::{
 use ash::{prelude::VkResult, vk};
 
 use super::serialised;
-use crate::{Error, Result, error::Call, sync::lock};
+use crate::{
+    error::{Call, Error, Result},
+    os::lock,
+};
 
 /// Takes the queue's lock, and calls its argument with the queue.
 pub(crate) type QueueLock = Box<dyn Fn(&mut dyn FnMut(vk::Queue)) + Send + Sync>;

@@ -11,7 +11,10 @@ use std::{
 use ash::vk;
 
 use super::{Device, Owned, is_validating, serialised};
-use crate::{Result, error::Call, exit};
+use crate::{
+    error::{Call, Result},
+    os::exit,
+};
 
 const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
 

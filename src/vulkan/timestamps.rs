@@ -9,7 +9,10 @@ use std::{
 use ash::{ext::calibrated_timestamps, vk};
 
 use super::{Commands, Device, Owned, Queue};
-use crate::{Error, Result, error::Call, sync::lock};
+use crate::{
+    error::{Call, Error, Result},
+    os::lock,
+};
 
 const PAIRS: u32 = 1024;
 

@@ -21,7 +21,9 @@ use wgpu::{
 
 use super::{not_vulkan, now, refusal};
 use crate::{
-    Error, ErrorKind, Handoff, Result, context::Core, error::Call, lane::Proxy, resource::Resource, sync::lock,
+    error::{Call, Error, ErrorKind, Result},
+    os::lock,
+    sync::{Core, Handoff, Proxy, Resource},
     vulkan::Commands,
 };
 

@@ -12,8 +12,9 @@ use wgpu::{
 
 use super::Interop;
 use crate::{
-    Buffer, Error, Result, Shared,
-    resource::{Kind, Resource, Sealed},
+    error::{Error, Result},
+    gpu::{Buffer, Kind, Sealed, Shared},
+    sync::Resource,
 };
 
 /// The usages that can be shared. wgpu's own shaders check indirect arguments and scale timestamps, as storage.

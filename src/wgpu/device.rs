@@ -6,7 +6,10 @@ use std::{borrow::Cow, sync::Arc};
 use wgpu::hal::{api::Vulkan, vulkan as hal};
 
 use super::{Bridge, Interop, not_vulkan, now, refusal};
-use crate::{BorrowedQueue, Error, ErrorKind, GpuBuilder, QueueKind, Requirements, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    gpu::{BorrowedQueue, GpuBuilder, QueueKind, Requirements},
+};
 
 /// The adapter of `instance` that `builder` chooses: by default, the first GPU that Vulkan and CUDA both know.
 pub fn find_adapter(instance: &wgpu::Instance, builder: &GpuBuilder) -> Result<wgpu::Adapter> {

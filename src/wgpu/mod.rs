@@ -39,7 +39,10 @@ use std::{
 
 use self::bridge::Bridge;
 pub use self::{buffer::SharedBuffer, device::find_adapter, texture::SharedTexture};
-use crate::{Error, ErrorKind, Gpu, Queue, Result, Shared};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    gpu::{Gpu, Queue, Shared},
+};
 
 /// A wgpu device and a [`Gpu`] on one Vulkan device, and wgpu's turns on the resources that they share.
 ///

@@ -11,8 +11,10 @@ use wgpu::{
 
 use super::{Interop, bridge::Tracked, not_vulkan, refusal};
 use crate::{
-    Error, ErrorKind, Format, Image, ImageDesc, Result, Shape, Shared,
-    resource::{Kind, Resource, Sealed},
+    error::{Error, ErrorKind, Result},
+    gpu::{Image, Kind, Sealed, Shared},
+    sync::Resource,
+    types::{Format, ImageDesc, Shape},
 };
 
 /// A `wgpu::Texture` and an [`Image`] on the same memory, which lives for as long as either does.

@@ -3,7 +3,12 @@
 use std::sync::{Arc, atomic::AtomicBool};
 
 use super::{Frame, Window, frame::check_size};
-use crate::{Backend, Format, Gpu, GpuBuilder, PresentOptions, Result};
+use crate::{
+    error::Result,
+    gpu::{Gpu, GpuBuilder},
+    present::PresentOptions,
+    types::{Backend, Format},
+};
 
 /// Chooses how a [`Window`] runs.
 #[derive(Debug)]

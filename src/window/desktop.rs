@@ -19,7 +19,11 @@ use super::{
     title::{Title, one_line},
     visibility::Visibility,
 };
-use crate::{Gpu, Image, PresentOptions, Presented, Presenter, Result};
+use crate::{
+    error::Result,
+    gpu::{Gpu, Image},
+    present::{PresentOptions, Presented, Presenter},
+};
 
 /// How long to wait, after presenting has failed, for the news that the window was destroyed.
 const NEWS_DELAY: Duration = Duration::from_millis(50);
@@ -103,7 +107,8 @@ impl Desktop {
     /// Drops an error that comes from the window's being destroyed, which drivers report in many ways.
     pub fn unless_destroyed(&mut self, outcome: Result<()>, input: &mut Input) -> Result<()> {
         outcome.or_else(|error| {
-            let is_of_window = matches!(error.kind(), crate::ErrorKind::Window | crate::ErrorKind::Driver);
+            let is_of_window =
+                matches!(error.kind(), crate::error::ErrorKind::Window | crate::error::ErrorKind::Driver);
             if is_of_window && self.poll(input, NEWS_DELAY).is_ok() && self.is_closed { Ok(()) } else { Err(error) }
         })
     }

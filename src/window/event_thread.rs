@@ -25,7 +25,7 @@ use winit::{
     window::{Window, WindowAttributes, WindowId},
 };
 
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// How long the display server may take over one request.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -4,8 +4,10 @@ use std::fmt;
 
 use super::input::{Input, Key, Mouse};
 use crate::{
-    CudaImage, Error, Format, Gpu, Image, ImageDesc, PresentOptions, Presenter, Result, Ring, Scope, Stream,
-    present::check_presentable,
+    error::{Error, Result},
+    gpu::{CudaImage, Gpu, Image, Scope, Stream},
+    present::{PresentOptions, Presenter, check_presentable},
+    types::{Format, ImageDesc, Ring},
 };
 
 /// Enough for CUDA to draw one image while Vulkan presents another, with one to spare.

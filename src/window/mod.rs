@@ -45,7 +45,7 @@ pub use self::{
     frame::Frame,
     input::{Button, Key, Mouse},
 };
-use crate::{Gpu, Result, Route};
+use crate::{error::Result, gpu::Gpu, present::Route};
 
 const FIXED_STEP: f64 = 1.0 / 60.0;
 /// How long a window that wants no frame waits for events at a time. Other windows wait as long for theirs.

@@ -2,7 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{Backend, Gpu, Presenter, Route};
+use crate::{
+    gpu::Gpu,
+    present::{Presenter, Route},
+    types::Backend,
+};
 
 const RATE_PERIOD: Duration = Duration::from_millis(500);
 /// A status that changes with every frame must not flood the window manager.

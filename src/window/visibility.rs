@@ -9,7 +9,7 @@ use x11rb::{
     rust_connection::RustConnection,
 };
 
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// How long an answer from the X server is trusted.
 const X11_PERIOD: Duration = Duration::from_millis(50);

@@ -194,3 +194,23 @@ fn each_thread_keeps_its_context() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn the_programs_graph_capture_survives_our_queries_and_frees() -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let (gpu, programs) = (open(Backend::Cuda), CudaContext::new(0)?.new_stream()?);
+    let (image, buffer, mut ours) = (gpu.image(&DESC)?, gpu.buffer::<u8>(8, Default::default())?, gpu.stream()?);
+    let recorder = gpu.record_trace(16)?;
+    programs.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+    gpu.health()?;
+    ours.scope(|cuda| cuda.copy(cuda.buffer(&buffer)?.region(..4)?, cuda.buffer(&buffer)?.region(4..)?))?;
+    assert!(!recorder.finish()?.events().is_empty());
+    drop((image, buffer));
+    gpu.wait_idle()?;
+    // SAFETY: the stream is alive, and is being captured.
+    unsafe { sys::cuStreamEndCapture(programs.cu_stream(), &mut std::ptr::null_mut()) }.result()?;
+    Ok(())
+}

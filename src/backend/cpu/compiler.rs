@@ -11,7 +11,11 @@ use std::{
 };
 
 use super::{kernel::SharedObject, scan::scan};
-use crate::{DEVICE_HEADER, Error, ErrorKind, Result, Source, backend::host::PITCHED_SURFACE_SOURCE};
+use crate::{
+    backend::host::PITCHED_SURFACE_SOURCE,
+    error::{Error, ErrorKind, Result},
+    types::{DEVICE_HEADER, Source},
+};
 
 /// The compiler sees the source under this name, and messages get the user's back. So no name needs escaping.
 pub(super) const SOURCE_FILE: &str = "vkcuda-source.cu";

@@ -7,8 +7,9 @@ use rayon::{ThreadPool, prelude::*};
 
 use super::kernel::{Launch, LoadedKernel};
 use crate::{
-    Error, Grid, Result,
     backend::{BoxCopy, Place, host::Executor},
+    error::{Error, Result},
+    types::Grid,
 };
 
 /// Enough pieces of a launch that cores finish together, although blocks differ in cost.

@@ -10,8 +10,9 @@ use std::{
 
 use super::{compiler::SOURCE_FILE, scan::Scanned};
 use crate::{
-    Error, ErrorKind, Grid, Result,
     backend::{Kernel, Module},
+    error::{Error, ErrorKind, Result},
+    types::Grid,
 };
 
 /// What the symbol of a kernel's [`Entry`] starts with.

@@ -19,11 +19,14 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use self::{compiler::Compiler, executor::Cores};
 use super::{
     Device, ExportedMemory, Handle, Level, Limits, Module, Stream, TextureSource,
-    host::{Fault, PitchedSurface, Relay},
+    host::{Fault, HostStream, PitchedSurface},
 };
 use crate::{
-    Error, Format, ImageDesc, Result, Sampler, Source,
-    pairing::{Candidate, Identity},
+    error::{Error, Result},
+    types::{
+        Format, ImageDesc, Sampler, Source,
+        pairing::{Candidate, Identity},
+    },
     vulkan::{self, Dedicated, Memory, Needs, Semaphore},
 };
 
@@ -132,7 +135,7 @@ impl Device for CpuDevice {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(Relay::start(Cores(self.cores.clone()), self.fault.clone(), STACK_BYTES)?))
+        Ok(Box::new(HostStream::start(Cores(self.cores.clone()), self.fault.clone(), STACK_BYTES)?))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {

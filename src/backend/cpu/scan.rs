@@ -8,7 +8,7 @@ use super::{
     compiler::{PRELUDE_FILE, SOURCE_FILE},
     kernel::ENTRY_PREFIX,
 };
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 pub(super) struct Scanned {
     /// Plain C++, with an entry after each kernel.

@@ -3,8 +3,9 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::{
-    Error, Filter, Format, Numeric, Result, Sampler,
     backend::{Handle, Level, Place, TextureSource, host::PitchedSurface},
+    error::{Error, Result},
+    types::{Filter, Format, Numeric, Sampler},
 };
 
 /// Linear light for each sRGB byte.

@@ -12,9 +12,9 @@ use super::{
     sys::*,
 };
 use crate::{
-    Result,
-    backend::{Timestamp, library::call},
-    sync::lock,
+    backend::{Timestamp, ffi::library::call},
+    error::Result,
+    os::lock,
 };
 
 /// CUDA gives a distance as `f32` milliseconds, which is good to 0.06 us up to here. A later event becomes the anchor.
@@ -53,7 +53,7 @@ fn measure(stream: &Object) -> Result<Anchor> {
         // SAFETY: the event is alive.
         unsafe { call!(driver.cuEventSynchronize(event.raw)) }?;
         let doubt = before.elapsed() / 2;
-        Ok::<_, crate::Error>((doubt, Anchor { event, moment: before + doubt }))
+        Ok::<_, crate::error::Error>((doubt, Anchor { event, moment: before + doubt }))
     };
     let mut best = attempt()?;
     for _ in 1..CALIBRATION_TRIES {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 const ELF_64_LITTLE_ENDIAN: &[u8] = b"\x7fELF\x02\x01";
 const ELF_MACHINE_CUDA: u64 = 190;

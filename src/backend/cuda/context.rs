@@ -4,7 +4,10 @@
 use std::{ffi::c_int, marker::PhantomData, sync::Arc};
 
 use super::{libraries, sys::*};
-use crate::{Error, Result, backend::library::call};
+use crate::{
+    backend::ffi::library::call,
+    error::{Error, Result},
+};
 
 pub(super) struct Context {
     pub driver: &'static Driver,

@@ -8,12 +8,12 @@ use ash::vk;
 
 use super::sys::*;
 use crate::{
-    Error, Format, ImageDesc, Numeric, Result, Sampler, Shape,
     backend::{
         BoxCopy, Level, Place, TextureSource,
-        descriptor::{Descriptor, descriptor},
+        ffi::descriptor::{Descriptor, descriptor},
     },
-    format::Packing,
+    error::{Error, Result},
+    types::{Format, ImageDesc, Numeric, Sampler, Shape, format::Packing},
 };
 
 pub(crate) fn memory(fd: c_int, size: u64, dedicated: bool) -> Descriptor<cudaExternalMemoryHandleDesc> {

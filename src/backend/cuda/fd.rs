@@ -5,7 +5,7 @@ use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Calls `import`, which takes the descriptor when it succeeds. On failure, driver 580 has closed that of memory
 /// and left that of a semaphore open. Neither is documented, so this looks.

@@ -11,9 +11,9 @@ use std::{
 
 use super::sys::*;
 use crate::{
-    Result,
-    backend::library::{Library, call, once},
-    pairing::{Candidate, Identity, Uuid},
+    backend::ffi::library::{Library, call, once},
+    error::Result,
+    types::pairing::{Candidate, Identity, Uuid},
 };
 
 /// CUDA 13 dropped the architectures before this one.

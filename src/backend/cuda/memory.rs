@@ -13,8 +13,12 @@ use super::{
     sys::*,
 };
 use crate::{
-    ImageDesc, Result,
-    backend::{ExportedMemory, Handle, Level, Place, descriptor::descriptor, library::call},
+    backend::{
+        ExportedMemory, Handle, Level, Place,
+        ffi::{descriptor::descriptor, library::call},
+    },
+    error::Result,
+    types::ImageDesc,
 };
 
 fn import(context: &Arc<Context>, memory: ExportedMemory) -> Result<Object> {
@@ -79,7 +83,7 @@ pub(super) fn allocate(context: &Arc<Context>, size: u64, type_index: u32) -> Re
         call!(driver.cuMemGetAllocationGranularity(&mut granularity, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM))
     }?;
     let size = (size.checked_next_multiple_of(granularity as u64))
-        .ok_or_else(|| crate::Error::out_of_memory(format!("{size} bytes cannot be allocated")))?;
+        .ok_or_else(|| crate::error::Error::out_of_memory(format!("{size} bytes cannot be allocated")))?;
     // SAFETY: each call writes one value. The new descriptor is ours, and keeps the memory after its release.
     let fd = unsafe {
         let create = |raw: &mut Raw| call!(driver.cuMemCreate(raw, size as usize, &properties, 0));

@@ -28,11 +28,13 @@ use self::{
     sys::*,
 };
 use super::{
-    Device, ExportedMemory, Handle, Level, Limits, Module, Place, Stream, TextureSource, descriptor::descriptor,
-    library::call,
+    Device, ExportedMemory, Handle, Level, Limits, Module, Place, Stream, TextureSource, ffi::descriptor::descriptor,
+    ffi::library::call,
 };
 use crate::{
-    Error, ErrorKind, Format, ImageDesc, Numeric, Result, Sampler, Shape, Source, pairing::Candidate, vulkan::Semaphore,
+    error::{Error, ErrorKind, Result},
+    types::{Format, ImageDesc, Numeric, Sampler, Shape, Source, pairing::Candidate},
+    vulkan::Semaphore,
 };
 
 pub(crate) struct CudaDevice {

@@ -15,8 +15,8 @@ use super::{
     sys::*,
 };
 use crate::{
-    Error, ErrorKind, Result,
-    backend::{Kernel, Module, library::call, no_such_kernel},
+    backend::{Kernel, Module, ffi::library::call, no_such_kernel},
+    error::{Error, ErrorKind, Result},
 };
 
 const LOG_BYTES: usize = 16 << 10;

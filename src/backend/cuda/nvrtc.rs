@@ -5,11 +5,12 @@ use std::{collections::HashSet, ffi::c_int, fs};
 
 use super::sys::Nvrtc;
 use crate::{
-    Error, Result, Source,
-    backend::{
+    backend::ffi::{
         library::Library,
         rtc::{Compiler, Output},
     },
+    error::{Error, Result},
+    types::Source,
 };
 
 const BYTE_ORDER_MARK: char = '\u{feff}';

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{libraries, sys::*};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 impl Driver {
     pub(super) fn check(&self, call: &str, status: c_int) -> Result<()> {

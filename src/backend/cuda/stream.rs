@@ -10,8 +10,12 @@ use super::{
     sys::*,
 };
 use crate::{
-    Error, Grid, Result,
-    backend::{BoxCopy, Handle, Kernel, SharedSemaphore, Stream, Timestamp, descriptor::descriptor, library::call},
+    backend::{
+        BoxCopy, Handle, Kernel, SharedSemaphore, Stream, Timestamp,
+        ffi::{descriptor::descriptor, library::call},
+    },
+    error::{Error, Result},
+    types::Grid,
 };
 
 /// A stream that does not synchronise with the null stream.

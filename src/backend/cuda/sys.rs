@@ -12,7 +12,7 @@ pub(crate) use cuda_runtime_sys::{
     cudaExternalSemaphoreWaitParams, cudaResourceDesc, cudaResourceType, cudaTextureReadMode,
 };
 
-use crate::backend::{
+use crate::backend::ffi::{
     descriptor::Descriptor,
     library::{constants, function_table},
 };

@@ -6,8 +6,9 @@ use rmpv::Value;
 
 use super::sys::Hiprtc;
 use crate::{
-    Error, ErrorKind, Result, Source,
-    backend::{host::PITCHED_SURFACE_SOURCE, rtc::Compiler},
+    backend::{ffi::rtc::Compiler, host::PITCHED_SURFACE_SOURCE},
+    error::{Error, ErrorKind, Result},
+    types::Source,
 };
 
 const PRELUDE_FILE: &str = "vkcuda-prelude.h";

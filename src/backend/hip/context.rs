@@ -4,7 +4,7 @@
 use std::{ffi::c_int, marker::PhantomData};
 
 use super::sys::{Hip, Raw};
-use crate::{Result, backend::library::call};
+use crate::{backend::ffi::library::call, error::Result};
 
 type Free = unsafe extern "C" fn(Raw) -> c_int;
 

@@ -9,8 +9,9 @@ use super::{
     trap::TrapReport,
 };
 use crate::{
-    Error, ErrorKind, Grid, Result,
-    backend::{BoxCopy, Place, host::Executor, library::call},
+    backend::{BoxCopy, Place, ffi::library::call, host::Executor},
+    error::{Error, ErrorKind, Result},
+    types::Grid,
 };
 
 pub(super) struct HipStream {

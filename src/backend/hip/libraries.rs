@@ -11,9 +11,9 @@ use std::{
 
 use super::sys::*;
 use crate::{
-    Error, ErrorKind, Result,
-    backend::library::{Library, call, once},
-    pairing::{Candidate, Identity},
+    backend::ffi::library::{Library, call, once},
+    error::{Error, ErrorKind, Result},
+    types::pairing::{Candidate, Identity},
 };
 
 const OLDEST_VERSION: [c_int; 2] = [6, 2];

@@ -23,11 +23,15 @@ use self::{context::Context, executor::HipStream, module::HipModule, sys::*, tra
 use super::{
     Device, ExportedMemory, Handle, Level, Limits, Module, Stream, TextureSource,
     cuda::describe,
-    descriptor::descriptor,
-    host::{Fault, PitchedSurface, Relay},
-    library::call,
+    ffi::descriptor::descriptor,
+    ffi::library::call,
+    host::{Fault, HostStream, PitchedSurface},
 };
-use crate::{Error, Format, ImageDesc, Result, Sampler, Source, vulkan::Semaphore};
+use crate::{
+    error::{Error, Result},
+    types::{Format, ImageDesc, Sampler, Source},
+    vulkan::Semaphore,
+};
 
 /// As much as a C program's thread has, which is what ROCm is tested with.
 const STACK_BYTES: usize = 8 << 20;
@@ -132,7 +136,7 @@ impl Device for HipDevice {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         let stream = HipStream::new(self.context, self.traps.clone())?;
-        Ok(Box::new(Relay::start(stream, self.fault.clone(), STACK_BYTES)?))
+        Ok(Box::new(HostStream::start(stream, self.fault.clone(), STACK_BYTES)?))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {

@@ -10,8 +10,8 @@ use super::{
     trap::TrapReport,
 };
 use crate::{
-    Result,
-    backend::{Kernel, Module, library::call, no_such_kernel},
+    backend::{Kernel, Module, ffi::library::call, no_such_kernel},
+    error::Result,
 };
 
 pub(super) struct HipModule {

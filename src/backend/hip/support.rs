@@ -2,8 +2,9 @@
 
 use super::sys::hipDeviceProp_tR0600;
 use crate::{
-    AddressMode, Error, Format, ImageDesc, Result, Sampler, Shape,
     backend::{Level, Limits, Place, TextureSource},
+    error::{Error, Result},
+    types::{AddressMode, Format, ImageDesc, Sampler, Shape},
 };
 
 /// The most bytes in a texel. ROCm gives some limits in bytes of such texels.

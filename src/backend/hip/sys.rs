@@ -9,7 +9,7 @@ pub(super) use crate::backend::cuda::sys::{
     cudaExternalMemoryHandleDesc as hipExternalMemoryHandleDesc, cudaResourceDesc as hipResourceDesc,
     cudaTextureDesc as hipTextureDesc,
 };
-use crate::backend::{
+use crate::backend::ffi::{
     descriptor::Descriptor,
     library::{constants, function_table},
 };

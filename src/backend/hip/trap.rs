@@ -8,7 +8,10 @@ use super::{
     libraries::text,
     sys::*,
 };
-use crate::{Error, ErrorKind, Result, backend::library::call};
+use crate::{
+    backend::ffi::library::call,
+    error::{Error, ErrorKind, Result},
+};
 
 /// It mirrors `TrapReport` in `shaders/runtime/hip/functions.h`.
 #[repr(C)]

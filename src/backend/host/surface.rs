@@ -1,8 +1,9 @@
 //! Surfaces over a pointer and a pitch.
 
 use crate::{
-    Error, Format, Result,
     backend::{Level, Place},
+    error::{Error, Result},
+    types::Format,
 };
 
 /// CUDA's surface functions over a [`PitchedSurface`], as device code.

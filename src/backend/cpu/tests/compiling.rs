@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::*;
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 
 #[test]
 fn kernels_are_found_wherever_they_are_declared() {

@@ -9,8 +9,8 @@ use bytemuck::Pod;
 
 use super::*;
 use crate::{
-    Grid,
     backend::{Place, SharedSemaphore},
+    types::Grid,
 };
 
 trait Bytes {
@@ -110,6 +110,6 @@ impl Rig {
 const ONE_THREAD: Grid = Grid::new([1; 3], [1; 3]);
 
 #[track_caller]
-fn assert_says(error: &Error, kind: crate::ErrorKind, parts: &[&str]) {
+fn assert_says(error: &Error, kind: crate::error::ErrorKind, parts: &[&str]) {
     assert!(error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)), "{error:?}");
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{AddressMode, ErrorKind, backend::BoxCopy};
+use crate::{backend::BoxCopy, error::ErrorKind, types::AddressMode};
 
 /// The values of C++ expressions, which may use the surface or texture `t`.
 fn evaluate(rig: &mut Rig, object: &Handle, expressions: &[&str]) -> Vec<f32> {

@@ -4,12 +4,14 @@ use std::mem::offset_of;
 
 use super::packages;
 use crate::{
-    AddressMode, BoundaryMode, Filter,
     backend::{
-        abi_check::{Facts, layouts},
         cuda::sys::*,
-        library::Library,
+        ffi::{
+            abi_check::{Facts, layouts},
+            library::Library,
+        },
     },
+    types::{AddressMode, BoundaryMode, Filter},
 };
 
 /// The headers of 12.9 lack these.

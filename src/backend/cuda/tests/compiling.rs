@@ -4,12 +4,12 @@ use std::{fs, sync::LazyLock};
 
 use super::{assert_says, packages};
 use crate::{
-    ErrorKind, Source,
     backend::{
-        abi_check::shaders,
         cuda::{code::Code, sys::Nvrtc},
-        library::Library,
+        ffi::{abi_check::shaders, library::Library},
     },
+    error::ErrorKind,
+    types::Source,
 };
 
 static NVRTC: LazyLock<[Nvrtc; 2]> = LazyLock::new(|| {

@@ -5,11 +5,12 @@ use std::mem::offset_of;
 use ash::vk::ImageUsageFlags;
 
 use crate::{
-    ErrorKind, Format, ImageDesc, Sampler, Shape,
     backend::{
         BoxCopy, Level, Place, TextureSource,
         cuda::{describe, status, sys::*},
     },
+    error::ErrorKind,
+    types::{Format, ImageDesc, Sampler, Shape},
 };
 
 type ArrayDesc = cudaExternalMemoryMipmappedArrayDesc;

@@ -10,15 +10,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ash::vk::BufferUsageFlags;
-
 use super::assert_says;
 use crate::{
-    ErrorKind, Format, Grid, ImageDesc, Result,
     backend::{
         BoxCopy, Device, ExportedMemory, Handle, Module, Place, Stream,
         cuda::{CudaDevice, libraries::nvrtc, sys::Raw},
     },
+    error::{ErrorKind, Result},
+    types::Grid,
 };
 
 const KERNELS: &str = r#"
@@ -233,32 +232,6 @@ fn health_sees_a_fault_on_a_stream_that_nobody_queries() {
         while rig.device.health().is_ok() && Instant::now() < deadline {}
         for _ in 0..2 {
             assert_says(&rig.device.health().unwrap_err(), ErrorKind::ComputeLost, &["lost for this process", "719"]);
-        }
-    });
-}
-
-#[test]
-#[ignore = "needs an NVIDIA GPU"]
-fn the_programs_graph_capture_survives_our_queries_and_frees() {
-    alone("the_programs_graph_capture_survives_our_queries_and_frees", || {
-        const GLOBAL_MODE: c_int = 0;
-        let mut rig = Rig::new();
-        let (programs, shared) = (rig.device.create_stream().unwrap(), crate::Gpu::new().unwrap());
-        let image = shared.image(&ImageDesc::new_2d(Format::R8Unorm, 8, 8)).unwrap();
-        let buffer = shared.buffer::<u8>(8, BufferUsageFlags::STORAGE_BUFFER).unwrap();
-        let (library, stream) = (&rig.device.context.driver.library, programs.raw().unwrap());
-        // SAFETY: those are the functions' types, and the stream is alive.
-        unsafe {
-            let begin: unsafe extern "C" fn(usize, c_int) -> c_int =
-                library.function(&["cuStreamBeginCapture_v2"]).unwrap();
-            let end: unsafe extern "C" fn(usize, *mut Raw) -> c_int =
-                library.function(&["cuStreamEndCapture"]).unwrap();
-            assert_eq!(begin(stream, GLOBAL_MODE), 0);
-            rig.device.health().unwrap();
-            rig.stream.timestamp().unwrap().read().unwrap();
-            drop((image, buffer));
-            shared.wait_idle().unwrap();
-            assert_eq!(end(stream, &mut 0), 0);
         }
     });
 }

@@ -7,7 +7,7 @@ mod gpu;
 
 use std::{fs, path::PathBuf};
 
-use crate::backend::abi_check::{self, assert_says};
+use crate::backend::ffi::abi_check::{self, assert_says};
 
 /// The folders of NVIDIA's Python packages for one major version, as `pip install --target` lays them out.
 fn packages(major: u32) -> Vec<PathBuf> {

@@ -3,8 +3,11 @@
 use std::{fmt::Write, fs, mem::offset_of, process::Command};
 
 use crate::{
-    AddressMode, Filter,
-    backend::{abi_check::folder, descriptor::DESCRIPTOR_BYTES, hip::sys::*},
+    backend::{
+        ffi::{abi_check::folder, descriptor::DESCRIPTOR_BYTES},
+        hip::sys::*,
+    },
+    types::{AddressMode, Filter},
 };
 
 /// The builds of HIP in ROCm 6.2, 6.3 and 7.

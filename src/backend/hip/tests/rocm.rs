@@ -3,15 +3,18 @@
 use std::{fs, sync::LazyLock};
 
 use crate::{
-    ErrorKind, Source,
     backend::{
-        abi_check::{assert_says, folder, shaders},
+        ffi::{
+            abi_check::{assert_says, folder, shaders},
+            library::Library,
+        },
         hip::{
             compiler::{Entry, entries},
             sys::{Hip, Hiprtc},
         },
-        library::Library,
     },
+    error::ErrorKind,
+    types::Source,
 };
 
 fn library(name: &str) -> Library {

@@ -1,12 +1,13 @@
 //! What is refused, on a device with the properties that ROCm gives a desktop GPU.
 
 use crate::{
-    AddressMode, ErrorKind, Format, ImageDesc, Sampler, Shape,
     backend::{
         Level, Limits, Place, TextureSource,
-        abi_check::assert_says,
+        ffi::abi_check::assert_says,
         hip::{support::*, sys::hipDeviceProp_tR0600},
     },
+    error::ErrorKind,
+    types::{AddressMode, Format, ImageDesc, Sampler, Shape},
 };
 
 fn desktop() -> Limits {

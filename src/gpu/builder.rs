@@ -1,0 +1,157 @@
+//! Chooses a back end and a device, and opens them.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use ash::vk;
+
+use crate::{
+    backend,
+    error::{Error, Result},
+    gpu::{Context, Gpu},
+    sync::Core,
+    types::{
+        Backend,
+        pairing::{Candidate, Choice, pair},
+    },
+    vulkan::{self, Instance, MessageHandler, Needs},
+};
+
+/// The choices that [`Gpu::new`] leaves at their defaults.
+#[derive(Clone)]
+#[must_use]
+pub struct GpuBuilder {
+    backend: Option<Backend>,
+    cpu_fallback: bool,
+    choice: Choice,
+    timeout: Duration,
+    graphics_queue: bool,
+    validation: Option<MessageHandler>,
+    /// The user's `CUcontext`, opened when it was given.
+    pub(crate) borrowed_compute: Option<(Candidate, Arc<dyn backend::Device>)>,
+    /// Where timelines start, so that a test can cross 2^32.
+    pub(crate) first_value: u64,
+}
+
+impl Default for GpuBuilder {
+    fn default() -> Self {
+        Self {
+            backend: None,
+            cpu_fallback: false,
+            choice: Choice::First,
+            timeout: Duration::from_secs(30),
+            graphics_queue: true,
+            validation: None,
+            borrowed_compute: None,
+            first_value: 0,
+        }
+    }
+}
+
+/// A back end's device, and the Vulkan device that is the same hardware.
+pub(crate) struct Pair {
+    pub backend: Backend,
+    pub candidate: Candidate,
+    pub physical: vk::PhysicalDevice,
+    pub fallback_reason: Option<Error>,
+}
+
+impl Pair {
+    pub fn needs(&self) -> Needs {
+        Needs { memory_fd: true, semaphore_fd: self.backend.has_native_interop(), ..Needs::default() }
+    }
+}
+
+impl GpuBuilder {
+    /// Uses this back end and no other. The default is the first GPU back end that has a device.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
+    /// Uses the CPU back end where no GPU is found, unless a back end or a device was named.
+    /// [`Gpu::fallback_reason`] then says why.
+    pub fn cpu_fallback(self, cpu_fallback: bool) -> Self {
+        Self { cpu_fallback, ..self }
+    }
+
+    /// Uses the device that the back end numbers `index`, as `vkcuda info` lists it.
+    pub fn device_index(self, index: usize) -> Self {
+        Self { choice: Choice::Ordinal(index), ..self }
+    }
+
+    /// Uses the device with this Vulkan UUID.
+    pub fn device_uuid(self, uuid: [u8; 16]) -> Self {
+        Self { choice: Choice::Uuid(uuid), ..self }
+    }
+
+    /// Sets the deadline of every host wait. The default is 30 s. Work that outlasts it is not harmed.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Whether a device that vkcuda creates gets a graphics queue, as is the default. Without one, each round trip
+    /// between CUDA and Vulkan is a few percent faster, and [`QueueKind::Graphics`](crate::QueueKind::Graphics) and
+    /// depth images are refused. A device that has no other queue for compute keeps it.
+    pub fn graphics_queue(self, graphics_queue: bool) -> Self {
+        Self { graphics_queue, ..self }
+    }
+
+    /// Turns on Vulkan's validation layer with synchronisation checks, and passes its warnings and errors to
+    /// `report`, on any thread. `report` must not call into this crate, whose locks may be held.
+    /// A borrowed instance has its own layers, so this does nothing there.
+    pub fn validation(self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { validation: Some(Arc::new(report)), ..self }
+    }
+
+    /// Opens the device, with a Vulkan instance and device of its own.
+    pub fn open(&self) -> Result<Gpu> {
+        let instance = Instance::create(self.validation.clone())?;
+        let pair = self.choose(&instance, &instance.physical_devices()?)?;
+        let needs = Needs { no_graphics: !self.graphics_queue, ..pair.needs() };
+        let device = vulkan::Device::create(&instance, pair.physical, needs)?;
+        self.open_on(pair, device)
+    }
+
+    pub(crate) fn choose(&self, instance: &Instance, physical: &[vk::PhysicalDevice]) -> Result<Pair> {
+        let listed = physical.iter().map(|&device| instance.identify(device)).collect::<Result<Vec<_>>>()?;
+        let among = |backend, candidates: &[Candidate]| {
+            let (candidate, index) = pair(backend, candidates, &listed, self.choice)?;
+            Ok(Pair { backend, candidate: candidate.clone(), physical: physical[index], fallback_reason: None })
+        };
+        let find = |backend: Backend| among(backend, &backend.candidates()?);
+        match (self.backend, &self.borrowed_compute) {
+            (None | Some(Backend::Cuda), Some((candidate, _))) => among(Backend::Cuda, std::slice::from_ref(candidate)),
+            (Some(backend), Some(_)) => Err(Error::invalid(format!("the {backend} back end has no CUDA context"))),
+            (Some(backend), None) => find(backend),
+            (None, None) => find(Backend::Cuda).or_else(|reason| {
+                let others = Backend::ALL.iter().filter(|backend| !matches!(backend, Backend::Cuda | Backend::Cpu));
+                match others.copied().find_map(|backend| find(backend).ok()) {
+                    Some(pair) => Ok(pair),
+                    None if self.cpu_fallback && self.choice == Choice::First => {
+                        Ok(Pair { fallback_reason: Some(reason), ..find(Backend::Cpu)? })
+                    }
+                    None => Err(reason),
+                }
+            }),
+        }
+    }
+
+    pub(crate) fn open_on(&self, pair: Pair, vulkan: Arc<vulkan::Device>) -> Result<Gpu> {
+        let compute = match &self.borrowed_compute {
+            Some((_, device)) => device.clone(),
+            None => pair.backend.open(&pair.candidate, &vulkan)?,
+        };
+        let mut context = Context::start(Core::new(pair.backend, compute, vulkan, self.timeout, self.first_value))?;
+        context.fallback_reason = pair.fallback_reason;
+        Ok(Gpu { context: Arc::new(context) })
+    }
+}
+
+impl fmt::Debug for GpuBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("GpuBuilder").field("backend", &self.backend).field("device", &self.choice))
+            .field("cpu_fallback", &self.cpu_fallback)
+            .field("graphics_queue", &self.graphics_queue)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,85 @@
+//! CUDA's turn.
+
+use std::{ffi::c_void, fmt, sync::Mutex};
+
+use crate::{
+    backend,
+    error::Result,
+    gpu::{Gpu, Scope},
+    os::{exclusive, lock},
+};
+
+/// Takes CUDA's turns on shared resources. Its work runs in order, after the calls that enqueue it have returned.
+pub struct Stream {
+    /// Only makes the stream `Sync`: a scope has it exclusively, and takes no lock.
+    scope: Mutex<Scope>,
+}
+
+impl Gpu {
+    /// A new stream, which does not synchronise with CUDA's null stream.
+    pub fn stream(&self) -> Result<Stream> {
+        self.wrap_stream(self.context.compute.create_stream(), false)
+    }
+
+    /// Takes turns on the program's own `CUstream`, which may be null, and is never destroyed. Work that the program
+    /// enqueues on it during a [scope](Stream::scope) may use the resources that the scope has taken by then.
+    ///
+    /// # Safety
+    /// `stream` is a stream of [`Gpu::raw_cuda_context`] that outlives the result and the work enqueued through it.
+    #[allow(unsafe_code)]
+    pub unsafe fn borrow_stream(&self, stream: *mut c_void) -> Result<Stream> {
+        self.wrap_stream(self.context.compute.borrow_stream(stream as usize), true)
+    }
+
+    fn wrap_stream(&self, stream: Result<Box<dyn backend::Stream>>, is_borrowed: bool) -> Result<Stream> {
+        let scope = stream.and_then(|stream| Scope::new(&self.context, stream, is_borrowed));
+        Ok(Stream { scope: Mutex::new(self.context.note_loss(scope)?) })
+    }
+}
+
+impl Stream {
+    /// Takes one turn. The resources that `body` takes through the [`Scope`] are given up when it returns, fails or
+    /// panics. The host waits for nothing, and any number of resources costs one signal.
+    ///
+    /// ```no_run
+    /// # use vkcuda::{Function, Grid, Image, Result, Stream};
+    /// # fn fill(stream: &mut Stream, image: &Image, kernel: &Function) -> Result<()> {
+    /// stream.scope(|cuda| {
+    ///     let (surface, [width, height]) = (cuda.image(image)?.surface(0)?, image.size());
+    ///     // SAFETY: the kernel takes these three arguments and checks its bounds.
+    ///     unsafe { cuda.launch(kernel, Grid::cover(width, height), (surface, width, height)) }
+    /// })
+    /// # }
+    /// ```
+    pub fn scope<R>(&mut self, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
+        let scope = &*exclusive(&mut self.scope);
+        scope.begin()?;
+        let mut unwinding = EndOnUnwind(Some(scope));
+        let result = body(scope);
+        unwinding.0 = None;
+        let ended = scope.end();
+        result.and_then(|value| ended.map(|()| value))
+    }
+
+    /// Waits on the host until this stream's last scope has run.
+    pub fn wait(&self) -> Result<()> {
+        let (context, point) = lock(&self.scope).last();
+        context.wait(point)
+    }
+}
+
+struct EndOnUnwind<'a>(Option<&'a Scope>);
+
+impl Drop for EndOnUnwind<'_> {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.0.map(Scope::end) {
+            tracing::warn!("a scope that panicked did not end cleanly: {error}");
+        }
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream").finish_non_exhaustive()
+    }
+}

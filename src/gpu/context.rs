@@ -1,0 +1,88 @@
+//! What all the objects of one [`Gpu`](crate::Gpu) share.
+
+use std::{
+    mem,
+    ops::Deref,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use crate::{
+    error::{Error, ErrorKind, Result},
+    gpu::compute::BuiltIn,
+    os::lock,
+    sync::{Core, QueueLane, Ticker},
+};
+
+/// Every public object holds this, and nothing retired does, so the last public object to go shuts it down.
+pub(crate) struct Context {
+    /// Does the library's own zeroing, uploads and read-backs.
+    home: Mutex<QueueLane>,
+    pub(super) mip_kernel: Mutex<Option<Arc<BuiltIn>>>,
+    threads: Vec<Ticker>,
+    is_shut_down: bool,
+    pub name: String,
+    pub uuid: [u8; 16],
+    pub fallback_reason: Option<Error>,
+    pub core: Arc<Core>,
+}
+
+impl Context {
+    pub fn start(core: Core) -> Result<Self> {
+        let core = Arc::new(core);
+        let identity = core.vulkan.instance.identify(core.vulkan.physical)?;
+        let home = Mutex::new(QueueLane::new(&core, core.vulkan.queues[0].clone())?);
+        let mut threads = vec![Ticker::collector(core.clone())?];
+        if core.backend.has_native_interop() {
+            threads.push(Ticker::watchdog(core.clone())?);
+        }
+        let (name, uuid) = (identity.name, identity.uuid.0);
+        Ok(Self {
+            home,
+            mip_kernel: Mutex::default(),
+            threads,
+            is_shut_down: false,
+            name,
+            uuid,
+            fallback_reason: None,
+            core,
+        })
+    }
+
+    pub fn home(&self) -> MutexGuard<'_, QueueLane> {
+        lock(&self.home)
+    }
+
+    /// Waits for the work in flight and stops the threads. If the work does not end, everything is leaked, because
+    /// freeing what a device still uses is worse.
+    pub fn shut_down(&mut self) -> Result<()> {
+        if mem::replace(&mut self.is_shut_down, true) {
+            return Ok(());
+        }
+        let drained = self.drain_for_good().or_else(|error| match error.kind() {
+            ErrorKind::Timeout => Err(error),
+            _ => self.drain_for_good(),
+        });
+        if drained.is_err() {
+            mem::forget((self.core.clone(), lock(&self.mip_kernel).take()));
+            self.threads.drain(..).for_each(Ticker::abandon);
+        }
+        self.threads.clear();
+        drained
+    }
+}
+
+impl Deref for Context {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.core
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if let Err(error) = self.shut_down() {
+            tracing::warn!("leaking a device that is still at work: {error}");
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Vulkan's turn.
+#![allow(unsafe_code)]
+
+use std::{fmt, sync::Arc};
+
+use ash::vk;
+
+use crate::{
+    error::{Error, Result},
+    gpu::{Context, Gpu, Shared, resources},
+    sync::{Handoff, QueueLane, Step, Submission},
+    vulkan,
+};
+
+/// The work that a [`Queue`] is for. The least capable Vulkan queue that can do it is used, as it is the fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum QueueKind {
+    /// Drawing, and everything below.
+    Graphics,
+    /// Compute shaders and copies.
+    Compute,
+    /// Copies alone. On NVIDIA GPUs this queue takes turns with CUDA without a context switch.
+    Transfer,
+}
+
+/// Takes Vulkan's turns on shared resources. No method here waits for the device, unless 256 submits are pending.
+///
+/// ```no_run
+/// # fn frame(queue: &mut vkcuda::Queue, image: &vkcuda::Image, draw_and_submit: fn()) -> vkcuda::Result<()> {
+/// queue.acquire(&[image])?;
+/// draw_and_submit();
+/// queue.release(&[image])?;
+/// # Ok(()) }
+/// ```
+///
+/// A call that fails changes nothing. Dropping a queue releases what it holds.
+pub struct Queue {
+    pub(crate) lane: QueueLane,
+    pub(crate) context: Arc<Context>,
+}
+
+impl Gpu {
+    /// A new [`Queue`]. Several may share one `VkQueue`, and all do on a borrowed device.
+    pub fn queue(&self, kind: QueueKind) -> Result<Queue> {
+        let work = match kind {
+            QueueKind::Graphics => vk::QueueFlags::GRAPHICS,
+            QueueKind::Compute => vk::QueueFlags::COMPUTE,
+            QueueKind::Transfer => vk::QueueFlags::TRANSFER,
+        };
+        Queue::new(&self.context, self.context.vulkan.queue_for(work)?.clone())
+    }
+}
+
+impl Queue {
+    pub(crate) fn new(context: &Arc<Context>, queue: Arc<vulkan::Queue>) -> Result<Self> {
+        Ok(Self { lane: QueueLane::new(&context.core, queue)?, context: context.clone() })
+    }
+
+    /// Takes resources. Work submitted to the `VkQueue` after this sees every earlier write, and finds each image
+    /// in its resting layout.
+    pub fn acquire(&mut self, shared: &[&dyn Shared]) -> Result<()> {
+        let turn = Submission { label: "acquire", ..Submission::default() };
+        self.lane.submit(resources(shared), Step::Acquire, turn, |_| Ok(())).map(drop)
+    }
+
+    /// Gives resources up, after the work submitted so far. That work leaves each image in its resting layout.
+    pub fn release(&mut self, shared: &[&dyn Shared]) -> Result<()> {
+        let turn = Submission { label: "release", ..Submission::default() };
+        self.lane.submit(resources(shared), Step::Release, turn, |_| Ok(())).map(drop)
+    }
+
+    /// A whole turn in one submit: acquires the resources, runs what `record` records, and releases them.
+    ///
+    /// `record` gets a command buffer that has begun, and does not end it. Whatever else its commands use must live
+    /// until they have run: see [`Queue::wait`].
+    pub fn record(
+        &mut self,
+        shared: &[&dyn Shared],
+        record: impl FnOnce(&ash::Device, vk::CommandBuffer) -> Result<()>,
+    ) -> Result<()> {
+        let turn = Submission { label: "record", ..Submission::default() };
+        self.lane.turn(resources(shared), turn, |commands| record(commands.device, commands.raw)).map(drop)
+    }
+
+    /// As [`Queue::acquire`], but `submit` folds the waits and barriers into a submit of its own.
+    ///
+    /// # Safety
+    /// If `submit` succeeds it has submitted all of the [`Handoff`] to this `VkQueue`: the waits and the acquire
+    /// barriers ahead of any use of the resources, the release barriers and the signal after. If it fails or panics
+    /// it has submitted none of it.
+    pub unsafe fn acquire_with<R>(
+        &mut self,
+        shared: &[&dyn Shared],
+        submit: impl FnOnce(&Handoff) -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane.submit_with(resources(shared), Step::Acquire, submit) }
+    }
+
+    /// As [`Queue::release`], but `submit` folds the barriers and the signal into a submit of its own.
+    ///
+    /// # Safety
+    /// As for [`Queue::acquire_with`].
+    pub unsafe fn release_with<R>(
+        &mut self,
+        shared: &[&dyn Shared],
+        submit: impl FnOnce(&Handoff) -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane.submit_with(resources(shared), Step::Release, submit) }
+    }
+
+    /// Acquires and releases within one submit of `submit`'s own, so that the hand-off adds none.
+    ///
+    /// # Safety
+    /// As for [`Queue::acquire_with`].
+    pub unsafe fn turn_with<R>(
+        &mut self,
+        shared: &[&dyn Shared],
+        submit: impl FnOnce(&Handoff) -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane.submit_with(resources(shared), Step::Turn, submit) }
+    }
+
+    /// Calls `body` with the `VkQueue`, under its lock. `body` must not call into this crate, which takes that lock.
+    pub fn with_raw<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
+        if self.context.proxy.get().is_some() {
+            return Err(Error::unsupported("wgpu does not lend its VkQueue").with_remedy("use Queue::record"));
+        }
+        self.context.expect_foreign_submits();
+        self.lane.queue.with(body)
+    }
+
+    /// The queue's family index.
+    pub fn family(&self) -> u32 {
+        self.lane.queue.family
+    }
+
+    /// Waits on the host until this queue's last release or turn has run.
+    pub fn wait(&self) -> Result<()> {
+        self.context.wait(self.lane.last())
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue").field("family", &self.family()).finish_non_exhaustive()
+    }
+}

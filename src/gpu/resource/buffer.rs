@@ -1,0 +1,251 @@
+//! Shared buffers.
+#![allow(unsafe_code)]
+
+use std::{
+    any::type_name,
+    fmt,
+    marker::PhantomData,
+    ops::{Bound, Range, RangeBounds},
+    os::fd::OwnedFd,
+    sync::Arc,
+};
+
+use ash::vk::{self, BufferUsageFlags as Usage};
+use bytemuck::Pod;
+
+use crate::{
+    backend::ExportedMemory,
+    error::{Error, ErrorKind, Result},
+    gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared, resource::transfer::check_usage},
+    sync::{Binding, Resource, Target},
+    types::Backend,
+    vulkan::{self, Dedicated, Memory},
+};
+
+/// The usages of Vulkan 1.0, from `TRANSFER_SRC` to `INDIRECT_BUFFER`. The others need features of the device.
+const KNOWN_USAGE: Usage = Usage::from_raw(2 * Usage::INDIRECT_BUFFER.as_raw() - 1);
+
+/// An array of `T` that Vulkan and CUDA take turns on.
+///
+/// Dropping it neither waits nor submits: its memory is freed once its last use has finished.
+pub struct Buffer<T: Pod> {
+    pub(crate) keeper: Keeper,
+    raw: vk::Buffer,
+    len: usize,
+    /// The usage that the `VkBuffer` was created with.
+    usage: Usage,
+    element: PhantomData<fn(T) -> T>,
+}
+
+impl Gpu {
+    /// A new buffer of `len` zeroed elements, in memory that Vulkan allocates. It can always be copied to and from.
+    pub fn buffer<T: Pod>(&self, len: usize, usage: Usage) -> Result<Buffer<T>> {
+        let context = &self.context;
+        context.allocating(|| {
+            let (buffer, type_index) = Buffer::<T>::unbound(context, len, usage)?;
+            let memory = Memory::exportable(&context.vulkan, buffer.requirements.size, type_index, buffer.dedicated)?;
+            buffer.bind(&memory)?;
+            let (raw, binding) = ((buffer.raw(), usage | vulkan::COPIES), Binding::whole(&memory));
+            Buffer::share(context, raw, len, binding, (buffer, memory))?.zeroed()
+        })
+    }
+
+    /// As [`Gpu::buffer`], in memory that CUDA allocates with `cuMemCreate` and Vulkan imports.
+    pub fn cuda_buffer<T: Pod>(&self, len: usize, usage: Usage) -> Result<Buffer<T>> {
+        let context = &self.context;
+        context.allocating(|| {
+            let (buffer, type_index) = Buffer::<T>::unbound(context, len, usage)?;
+            let memory = context.compute.allocate(buffer.requirements.size, type_index)?;
+            // SAFETY: the back end has just allocated it, on this device.
+            unsafe { Buffer::on_back_end_memory(context, buffer, (len, usage), memory) }?.zeroed()
+        })
+    }
+
+    /// A buffer of `len` elements at the start of the program's own `cuMemCreate` allocation, with its contents.
+    ///
+    /// # Safety
+    /// `fd` came from `cuMemExportToShareableHandle`, for `allocation_bytes` on this device. The program's writes to
+    /// it have finished, and from now on it uses the memory only in a scope that holds the buffer.
+    pub unsafe fn import_cuda_buffer<T: Pod>(
+        &self,
+        fd: OwnedFd,
+        allocation_bytes: u64,
+        len: usize,
+        usage: Usage,
+    ) -> Result<Buffer<T>> {
+        if self.backend() != Backend::Cuda {
+            return Err(Error::unsupported(format!("the {} back end cannot import CUDA's memory", self.backend())));
+        }
+        let (buffer, type_index) = Buffer::<T>::unbound(&self.context, len, usage)?;
+        let needed = buffer.requirements.size;
+        if needed > allocation_bytes {
+            return Err(Error::invalid(format!(
+                "the buffer needs {needed} bytes of an allocation of {allocation_bytes}"
+            )));
+        }
+        let memory = ExportedMemory { fd, size: allocation_bytes, dedicated: false, type_index };
+        // SAFETY: the caller's promise.
+        let imported = unsafe { Buffer::on_back_end_memory(&self.context, buffer, (len, usage), memory) };
+        imported.map_err(|error| match error.kind() {
+            ErrorKind::Driver | ErrorKind::Unsupported | ErrorKind::InvalidInput => Error::invalid(format!(
+                "the descriptor is not {allocation_bytes} bytes of this GPU's memory: {}",
+                error.message()
+            )),
+            _ => error,
+        })
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// The size in bytes of `len` elements, which is neither zero nor too large.
+    pub(crate) fn checked_bytes(len: usize) -> Result<u64> {
+        match len.checked_mul(size_of::<T>()) {
+            Some(bytes @ 1..) => Ok(bytes as u64),
+            _ => Err(Error::invalid(format!(
+                "a buffer of {len} elements of {} bytes is outside the limit of 1 to 2^64 - 1 bytes",
+                size_of::<T>()
+            ))),
+        }
+    }
+
+    /// A `VkBuffer`, and the type of memory for it.
+    fn unbound(context: &Context, len: usize, usage: Usage) -> Result<(vulkan::Buffer, u32)> {
+        let bytes = Self::checked_bytes(len)?;
+        if !KNOWN_USAGE.contains(usage) {
+            return Err(Error::unsupported(format!("vkcuda cannot create a buffer with {:?}", usage & !KNOWN_USAGE))
+                .with_remedy("create it in the engine, and share it with Queue::import_buffer"));
+        }
+        let buffer = vulkan::Buffer::external(&context.vulkan, bytes, usage)?;
+        let type_index = context.shared_memory_type(buffer.requirements.memory_type_bits)?;
+        Ok((buffer, type_index))
+    }
+
+    /// Maps a bound `VkBuffer` of `len` elements into the back end. `owner` keeps it and its memory alive.
+    pub(crate) fn share(
+        context: &Arc<Context>,
+        (raw, usage): (vk::Buffer, Usage),
+        len: usize,
+        binding: Binding,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Self> {
+        let bytes = Self::checked_bytes(len)?;
+        let mapping = context.compute.map_bytes(binding.export(&context.vulkan)?, binding.offset, bytes)?;
+        let keeper = Keeper::new(context, Target::Buffer(raw), Some(binding), mapping, owner);
+        Ok(Self { keeper, raw, len, usage, element: PhantomData })
+    }
+
+    /// # Safety
+    /// `memory` is the back end's own, of this device, and large enough for `buffer`.
+    unsafe fn on_back_end_memory(
+        context: &Arc<Context>,
+        buffer: vulkan::Buffer,
+        (len, usage): (usize, Usage),
+        memory: ExportedMemory,
+    ) -> Result<Self> {
+        if buffer.dedicated != Dedicated::No {
+            return Err(Error::unsupported("the Vulkan driver shares such a buffer only in memory of its own"));
+        }
+        let ExportedMemory { size, type_index, .. } = memory;
+        let fd = memory.fd.try_clone().map_err(|error| Error::io("duplicate a descriptor", error))?;
+        // The back end goes first: it refuses a descriptor that is no GPU memory, which Vulkan need not notice.
+        let mapping = context.compute.map_own(memory)?;
+        // SAFETY: the caller's promise.
+        let imported = unsafe { Memory::import(&context.vulkan, fd, size, type_index) }?;
+        buffer.bind(&imported)?;
+        let raw = buffer.raw();
+        let keeper = Keeper::new(context, Target::Buffer(raw), None, mapping, (buffer, imported));
+        Ok(Self { keeper, raw, len, usage: usage | vulkan::COPIES, element: PhantomData })
+    }
+
+    fn zeroed(self) -> Result<Self> {
+        self.keeper.context.home().initialise(&self.keeper, |commands| {
+            commands.clear_buffer(self.raw);
+            Ok(())
+        })?;
+        Ok(self)
+    }
+
+    /// Hides the elements from `len` on.
+    #[cfg(feature = "wgpu")]
+    pub(crate) fn truncated(self, len: usize) -> Self {
+        Self { len: len.min(self.len), ..self }
+    }
+
+    /// The number of elements, which is at least 1.
+    #[expect(clippy::len_without_is_empty, reason = "a buffer is never empty")]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The size in bytes.
+    pub fn size_bytes(&self) -> u64 {
+        (self.len * size_of::<T>()) as u64
+    }
+
+    /// The `VkBuffer`, to use while a [`Queue`](crate::Queue) holds the buffer.
+    pub fn raw(&self) -> vk::Buffer {
+        self.raw
+    }
+
+    /// Replaces the elements from `start` on with `values`. It does not wait.
+    pub fn write(&self, start: usize, values: &[T]) -> Result<()> {
+        check_usage(self.usage.contains(Usage::TRANSFER_DST), Usage::TRANSFER_DST)?;
+        let bytes = self.byte_range(start..start.saturating_add(values.len()))?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.keeper.context.upload(self, bytemuck::cast_slice(values), |commands, staging| {
+            commands.copy_buffer((staging, 0), (self.raw, bytes.start), bytes.end - bytes.start);
+        })
+    }
+
+    /// Waits for the buffer's last turn, and gives the elements in `range`: all of them for `..`.
+    pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
+        check_usage(self.usage.contains(Usage::TRANSFER_SRC), Usage::TRANSFER_SRC)?;
+        let Range { start, end } = self.byte_range(range)?;
+        if start == end {
+            return Ok(Vec::new());
+        }
+        self.keeper.context.download(self, (end - start) as usize, |commands, staging| {
+            commands.copy_buffer((self.raw, start), (staging, 0), end - start);
+        })
+    }
+
+    /// The bytes of a range of elements, which must lie within the buffer.
+    pub(crate) fn byte_range(&self, range: impl RangeBounds<usize>) -> Result<Range<u64>> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        if start > end || end > self.len {
+            return Err(Error::invalid(format!("{start}..{end} is not within the buffer's {} elements", self.len)));
+        }
+        Ok((start * size_of::<T>()) as u64..(end * size_of::<T>()) as u64)
+    }
+}
+
+impl<T: Pod> Sealed for Buffer<T> {
+    fn resource(&self) -> &Arc<Resource> {
+        &self.keeper
+    }
+
+    fn resource_kind(&self) -> Kind<'_> {
+        Kind::Buffer { bytes: self.size_bytes() }
+    }
+}
+
+impl<T: Pod> Shared for Buffer<T> {}
+
+impl<T: Pod> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Buffer").field("id", &self.id()).field("element", &type_name::<T>()))
+            .field("len", &self.len)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,264 @@
+//! Shared images.
+
+use std::{fmt, sync::Arc};
+
+use ash::vk;
+
+use crate::{
+    backend::{Handle, Level, Place},
+    error::{Error, Result},
+    gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared},
+    os::lock,
+    sync::{Binding, Resource, Target},
+    types::{Backend, Format, ImageDesc, Shape},
+    vulkan::{self, Dedicated, HostBuffer, Memory},
+};
+
+/// An image that Vulkan and CUDA take turns on.
+///
+/// Dropping it neither waits nor submits: its memory is freed once its last use has finished.
+pub struct Image {
+    pub(crate) keeper: Arc<Keeper>,
+    raw: vk::Image,
+    desc: ImageDesc,
+    /// The usage that the `VkImage` was created with.
+    usage: vk::ImageUsageFlags,
+    /// Where the back end finds each level that was asked for.
+    pub(crate) levels: Vec<Level>,
+}
+
+impl Gpu {
+    /// Whether this device can share such an image exactly and, if not, why. It allocates nothing.
+    pub fn supports(&self, desc: &ImageDesc) -> Result<()> {
+        self.context.check_image(desc)
+    }
+
+    /// A new image, filled with zeros.
+    pub fn image(&self, desc: &ImageDesc) -> Result<Image> {
+        self.supports(desc)?;
+        self.context.allocating(|| Image::create(&self.context, desc))
+    }
+}
+
+impl Context {
+    pub(crate) fn check_image(&self, desc: &ImageDesc) -> Result<()> {
+        desc.validate()?;
+        self.compute.check_image(desc)?;
+        self.vulkan.check_image(desc, self.tiling(desc))?;
+        let most = self.compute.limits().max_extent[desc.shape() as usize];
+        desc.check_extent(most, &format!("the {} back end", self.backend))?;
+        if desc.format().is_depth() && !self.vulkan.queues[0].flags.contains(vk::QueueFlags::GRAPHICS) {
+            return Err(Error::unsupported(
+                "a depth image needs a graphics queue, and the Gpu's first queue is not one",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn tiling(&self, desc: &ImageDesc) -> vk::ImageTiling {
+        // Lavapipe has no linear depth images, but lays its optimal ones out in rows all the same.
+        let is_optimal = self.maps_as_array(desc) || (self.backend == Backend::Cpu && desc.format().is_depth());
+        if is_optimal { vk::ImageTiling::OPTIMAL } else { vk::ImageTiling::LINEAR }
+    }
+
+    fn maps_as_array(&self, desc: &ImageDesc) -> bool {
+        self.backend.has_native_interop() && !desc.is_linear()
+    }
+}
+
+impl Image {
+    fn create(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
+        let (device, tiling) = (&context.vulkan, context.tiling(desc));
+        let image = vulkan::Image::external(device, desc, tiling)?;
+        let (raw, vk::MemoryRequirements { size, memory_type_bits, .. }) = (image.raw(), image.requirements);
+        let type_index = context.shared_memory_type(memory_type_bits)?;
+        // NVIDIA's driver garbles D16 images and linear ones unless the allocation is dedicated.
+        let dedicated = if context.backend.imports_dedicated() { Dedicated::Image(raw) } else { Dedicated::No };
+        let memory = Memory::exportable(device, size, type_index, dedicated)?;
+        image.bind(&memory)?;
+        let binding = Binding::whole(&memory);
+        let image = Self::share(context, desc, (raw, desc.create_info(tiling).usage), binding, (image, memory))?;
+        image.zero()?;
+        Ok(image)
+    }
+
+    /// Maps a bound `VkImage` that matches `desc` into the back end. `owner` keeps it and its memory alive.
+    pub(crate) fn share(
+        context: &Arc<Context>,
+        desc: &ImageDesc,
+        (raw, usage): (vk::Image, vk::ImageUsageFlags),
+        binding: Binding,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Self> {
+        let (mapping, mut levels) = if context.maps_as_array(desc) {
+            let allocated = desc.with_levels(desc.allocated_levels());
+            context.compute.map_array(binding.export(&context.vulkan)?, binding.offset, &allocated)?
+        } else {
+            map_linear(context, desc, raw, binding)?
+        };
+        levels.truncate(desc.levels() as usize);
+        let (resting_layout, released_layout) = (desc.resting_layout(), desc.released_layout);
+        let target = Target::Image { raw, format: desc.format(), resting_layout, released_layout };
+        Ok(Self {
+            keeper: Arc::new(Keeper::new(context, target, Some(binding), mapping, owner)),
+            raw,
+            desc: *desc,
+            usage,
+            levels,
+        })
+    }
+
+    fn zero(&self) -> Result<()> {
+        let (context, desc, aspect) = (&self.keeper.context, &self.desc, self.desc.format().aspect());
+        // Compressed images cannot be cleared, only copied to.
+        let zeros = desc.format().is_compressed().then(|| self.staging(0)).transpose()?;
+        let point = context.home().initialise(&self.keeper, |commands| {
+            commands.transition(self.raw, aspect, [vk::ImageLayout::UNDEFINED, vk::ImageLayout::GENERAL]);
+            match &zeros {
+                None => commands.clear_image(self.raw, aspect),
+                Some(zeros) => {
+                    commands.clear_buffer(zeros.raw());
+                    commands.flush_writes();
+                    for level in 0..desc.levels() {
+                        commands.copy_to_image(zeros.raw(), self.raw, desc.level_region(level));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        zeros.into_iter().for_each(|zeros| context.retire(point, zeros));
+        Ok(())
+    }
+
+    /// A second handle, which keeps the image for a window to show again.
+    #[cfg(feature = "window")]
+    pub(crate) fn alias(&self) -> Self {
+        Self { keeper: self.keeper.clone(), levels: self.levels.clone(), ..*self }
+    }
+
+    /// What the image is.
+    pub fn desc(&self) -> &ImageDesc {
+        &self.desc
+    }
+
+    /// The width and height.
+    pub fn size(&self) -> [u32; 2] {
+        self.desc.size()
+    }
+
+    /// The `VkImage`, to use while a [`Queue`](crate::Queue) holds the image.
+    ///
+    /// A layered image with a partial mip chain has a full one here, and a 2D array with mips has at least two
+    /// layers. Name [`ImageDesc::subresource_range`] in views and barriers.
+    pub fn raw(&self) -> vk::Image {
+        self.raw
+    }
+
+    /// A view of the whole image, which lives as long as the image does.
+    pub fn view(&self) -> Result<vk::ImageView> {
+        if (self.usage & !(vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST)).is_empty() {
+            return Err(Error::invalid("an image that is only for transfers cannot have a view")
+                .with_remedy("add the SAMPLED usage"));
+        }
+        let device = &self.keeper.context.vulkan;
+        if self.desc.shape() == Shape::CubeArray && !device.has_cube_arrays() {
+            return Err(Error::unsupported("a cube array's view needs imageCubeArray, which may not be enabled")
+                .with_remedy("create the view yourself, from Image::raw"));
+        }
+        let mut cached = lock(&self.keeper.vulkan_view);
+        let view = match cached.take() {
+            Some(view) => view,
+            None => device.view(self.raw, &self.desc)?,
+        };
+        Ok(cached.insert(view).raw)
+    }
+
+    /// Replaces a mip level with `bytes`: its rows tightly packed, then its layers or depth steps. It does not wait.
+    ///
+    /// Vulkan allows only values from 0 to 1 in a [`Format::D32Float`] image, so others are refused.
+    pub fn write(&self, level: u32, bytes: &[u8]) -> Result<()> {
+        self.check_copy(level, vk::ImageUsageFlags::TRANSFER_DST)?;
+        let expected = self.desc.level_bytes(level);
+        if bytes.len() as u64 != expected {
+            return Err(Error::invalid(format!("mip level {level} has {expected} bytes, not {}", bytes.len())));
+        }
+        if self.desc.format() == Format::D32Float {
+            let mut depths = bytes.as_chunks().0.iter().map(|&word| f32::from_ne_bytes(word));
+            if let Some(depth) = depths.find(|depth| !(0.0..=1.0).contains(depth)) {
+                return Err(Error::invalid(format!("the depth {depth} is outside the limit of 0 to 1")));
+            }
+        }
+        let context = &self.keeper.context;
+        context.upload(self, bytes, |commands, staging| {
+            commands.copy_to_image(staging, self.raw, self.desc.level_region(level));
+        })
+    }
+
+    /// Waits for the image's last turn, and gives a mip level laid out as [`Image::write`] takes it.
+    pub fn read(&self, level: u32) -> Result<Vec<u8>> {
+        self.check_copy(level, vk::ImageUsageFlags::TRANSFER_SRC)?;
+        self.keeper.context.download(self, self.desc.level_bytes(level) as usize, |commands, staging| {
+            commands.copy_from_image(self.raw, staging, self.desc.level_region(level));
+        })
+    }
+
+    fn check_copy(&self, level: u32, usage: vk::ImageUsageFlags) -> Result<()> {
+        self.desc.check_level(level)?;
+        super::transfer::check_usage(self.usage.contains(usage), usage)
+    }
+
+    fn staging(&self, level: u32) -> Result<HostBuffer> {
+        HostBuffer::new(&self.keeper.context.vulkan, self.desc.level_bytes(level) as usize)
+    }
+}
+
+fn map_linear(context: &Context, desc: &ImageDesc, raw: vk::Image, binding: Binding) -> Result<(Handle, Vec<Level>)> {
+    let device = &context.vulkan;
+    let size = device.image_requirements(raw).size;
+    let twin =
+        (context.tiling(desc) == vk::ImageTiling::OPTIMAL).then(|| linear_twin(context, desc, size)).transpose()?;
+    let (raw, desc) = twin.as_ref().map_or((raw, desc), |(twin, desc)| (twin.raw(), desc));
+    let mapping = context.compute.map_bytes(binding.export(device)?, binding.offset, size)?;
+    let level = |level| {
+        let layout = device.level_layout(raw, desc, level);
+        let slice_pitch = match desc.shape() {
+            Shape::D3 => layout.depth_pitch,
+            _ if desc.layers() > 1 => layout.array_pitch,
+            // Vulkan leaves the other pitches undefined.
+            _ => layout.row_pitch * u64::from(desc.level_blocks(level)[1]),
+        };
+        let place = Place::Pitched { address: mapping.raw + layout.offset, row_pitch: layout.row_pitch, slice_pitch };
+        Level { place, extent: desc.level_extent(level) }
+    };
+    let levels = (0..desc.levels()).map(level).collect();
+    Ok((mapping, levels))
+}
+
+/// A colour image with the layout of one of lavapipe's depth images, which Vulkan does not let anyone ask for.
+fn linear_twin(context: &Context, depth: &ImageDesc, size: u64) -> Result<(vulkan::Image, ImageDesc)> {
+    let format = if depth.format() == Format::D16Unorm { Format::R16Unorm } else { Format::R32Float };
+    let desc = ImageDesc::new(depth.shape(), format, depth.extent()).with_levels(depth.levels());
+    let twin = vulkan::Image::external(&context.vulkan, &desc, vk::ImageTiling::LINEAR)?;
+    if twin.requirements.size != size {
+        return Err(Error::unsupported(format!("this lavapipe does not lay a {} image out in rows", depth.format())));
+    }
+    Ok((twin, desc))
+}
+
+impl Sealed for Image {
+    fn resource(&self) -> &Arc<Resource> {
+        &self.keeper
+    }
+
+    fn resource_kind(&self) -> Kind<'_> {
+        Kind::Image(self)
+    }
+}
+
+impl Shared for Image {}
+
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Image").field("id", &self.id()).field("desc", &self.desc).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,86 @@
+//! What only the crate itself can arrange or see.
+
+use std::{
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
+};
+
+use crate::{
+    error::{ErrorKind, Result},
+    gpu::{Gpu, GpuBuilder, QueueKind, Sealed},
+    types::Backend,
+};
+
+/// Fails the test on drop if the validation layer has said anything.
+#[derive(Default)]
+struct Silent(Arc<Mutex<Vec<String>>>);
+
+impl Drop for Silent {
+    fn drop(&mut self) {
+        assert!(thread::panicking() || self.0.lock().unwrap().is_empty(), "{:?}", self.0);
+    }
+}
+
+fn validated(backend: Backend) -> (GpuBuilder, Silent) {
+    let silent = Silent::default();
+    let seen = silent.0.clone();
+    (Gpu::builder().backend(backend).validation(move |text| seen.lock().unwrap().push(text.to_owned())), silent)
+}
+
+fn frames_stay_right_across_2_to_the_32(backend: Backend) -> Result<()> {
+    let (mut builder, _silent) = validated(backend);
+    builder.first_value = (1 << 32) - 50;
+    let gpu = builder.open()?;
+
+    let (mut stream, mut queue) = (gpu.stream()?, gpu.queue(QueueKind::Compute)?);
+    let (word, log) = (gpu.buffer::<usize>(1, Default::default())?, gpu.buffer::<usize>(100, Default::default())?);
+    for frame in 0..100 {
+        word.write(0, &[frame])?;
+        stream.scope(|cuda| cuda.copy(cuda.buffer(&word)?.region(..)?, cuda.buffer(&log)?.region(frame..=frame)?))?;
+        queue.record(&[&word], |_, _| Ok(()))?;
+    }
+    assert_eq!(log.read(..)?, Vec::from_iter(0..100));
+    assert!(gpu.context.timelines.iter().all(|timeline| timeline.submitted().value > 1 << 32));
+    Ok(())
+}
+
+#[test]
+fn timelines_cross_2_to_the_32_on_the_cpu() -> Result<()> {
+    frames_stay_right_across_2_to_the_32(Backend::Cpu)
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn timelines_cross_2_to_the_32_on_cuda() -> Result<()> {
+    frames_stay_right_across_2_to_the_32(Backend::Cuda)
+}
+
+#[test]
+fn a_signal_frees_only_what_was_dropped_before_it() -> Result<()> {
+    let (builder, _silent) = validated(Backend::Cpu);
+    let gpu = builder.open()?;
+    let (buffer, mut queue) = (gpu.buffer::<u32>(1, Default::default())?, gpu.queue(QueueKind::Compute)?);
+    let resource = Arc::downgrade(buffer.resource());
+    queue.acquire(&[&buffer])?;
+    // As another thread might, once it has submitted a use behind this turn's signal.
+    queue.record(&[], |_, _| {
+        drop(buffer);
+        Ok(())
+    })?;
+    gpu.wait_idle()?;
+    assert!(resource.upgrade().is_some());
+    queue.release(&[])?;
+    gpu.wait_idle()?;
+    assert!(resource.upgrade().is_none());
+    Ok(())
+}
+
+#[test]
+fn closing_fails_while_a_thread_that_was_left_behind_has_the_device() -> Result<()> {
+    let (builder, _silent) = validated(Backend::Cpu);
+    let gpu = builder.timeout(Duration::from_millis(50)).open()?;
+    let _of_a_relay = gpu.context.core.clone();
+    assert_eq!(gpu.close().unwrap_err().kind(), ErrorKind::Timeout);
+    Ok(())
+}

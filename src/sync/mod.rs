@@ -1,0 +1,26 @@
+//! Who holds each resource, and the waits and signals that hand it on. Nothing here knows the public objects.
+
+mod activity;
+mod core;
+mod graveyard;
+mod handoff;
+mod ownership;
+mod queue_lane;
+mod resource;
+mod stream_lane;
+mod tap;
+mod timeline;
+mod watchdog;
+
+pub use self::{activity::EventKind, handoff::Handoff, resource::Resource};
+pub(crate) use self::{
+    activity::{Activity, TimedActivity},
+    core::Core,
+    ownership::{Ownership, Party, Point, Side},
+    queue_lane::{Proxy, QueueLane, Resources, Step, Submission},
+    resource::{Binding, Target, ViewKey},
+    stream_lane::StreamLane,
+    tap::Tap,
+    timeline::Lease,
+    watchdog::Ticker,
+};

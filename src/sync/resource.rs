@@ -1,0 +1,133 @@
+//! The driver objects behind an image or a buffer, and who holds them.
+
+use std::{
+    fmt,
+    sync::{
+        Mutex, MutexGuard,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use ash::vk;
+
+use crate::{
+    backend::{ExportedMemory, Handle},
+    error::{Error, Result},
+    os::lock,
+    sync::{Core, Ownership},
+    types::{Format, PitchedLayout, ResourceId, Sampler},
+    vulkan::{self, Memory, Owned},
+};
+
+/// What a barrier names.
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Image { raw: vk::Image, format: Format, resting_layout: vk::ImageLayout, released_layout: vk::ImageLayout },
+    Buffer(vk::Buffer),
+}
+
+/// The exportable allocation that a resource is bound to, and where in it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Binding {
+    pub memory: vk::DeviceMemory,
+    pub size: u64,
+    pub offset: u64,
+    pub type_index: u32,
+    pub dedicated: bool,
+}
+
+impl Binding {
+    pub fn whole(memory: &Memory) -> Self {
+        let &Memory { size, type_index, dedicated, .. } = memory;
+        Self { memory: memory.raw(), size, offset: 0, type_index, dedicated }
+    }
+
+    /// A new descriptor for the whole allocation, which the caller keeps alive.
+    #[allow(unsafe_code)]
+    pub fn export(&self, device: &vulkan::Device) -> Result<ExportedMemory> {
+        // SAFETY: a binding is made only of exportable memory of its context's device.
+        let fd = unsafe { device.export_memory(self.memory) }?;
+        Ok(ExportedMemory { fd, size: self.size, dedicated: self.dedicated, type_index: self.type_index })
+    }
+}
+
+/// Tells apart the surface and texture objects of one resource.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ViewKey {
+    Surface { level: u32 },
+    Texture { level: Option<u32>, sampler: Sampler },
+    Linear { format: Format, offset: u64, texels: u64 },
+    Pitched { layout: PitchedLayout, sampler: Sampler },
+}
+
+/// The driver objects behind an image or buffer. Fields drop in order: views, then the mapping, then the memory.
+pub struct Resource {
+    pub(crate) id: ResourceId,
+    context_id: u64,
+    pub(crate) target: Target,
+    /// `None` where the back end allocated the memory.
+    pub(crate) binding: Option<Binding>,
+    ownership: Mutex<Ownership>,
+    is_abandoned: AtomicBool,
+    /// Oldest first.
+    pub(crate) views: Mutex<Vec<(ViewKey, Handle)>>,
+    pub(crate) vulkan_view: Mutex<Option<Owned<vk::ImageView>>>,
+    pub(crate) mapping: Handle,
+    _owner: Box<dyn Send + Sync>,
+}
+
+impl Resource {
+    /// `owner` keeps the Vulkan object and its memory alive.
+    pub(crate) fn new(
+        core: &Core,
+        target: Target,
+        binding: Option<Binding>,
+        mapping: Handle,
+        owner: impl Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            id: ResourceId::next(),
+            context_id: core.id,
+            target,
+            binding,
+            ownership: Mutex::default(),
+            is_abandoned: AtomicBool::new(false),
+            views: Mutex::default(),
+            vulkan_view: Mutex::default(),
+            mapping,
+            _owner: Box::new(owner),
+        }
+    }
+
+    /// Notes that the user has dropped it.
+    pub(crate) fn abandon(&self) {
+        self.is_abandoned.store(true, Ordering::Release);
+    }
+
+    pub(crate) fn ownership(&self) -> MutexGuard<'_, Ownership> {
+        lock(&self.ownership)
+    }
+
+    /// Whether the user has dropped it, so that nobody will release it by name.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.is_abandoned.load(Ordering::Acquire)
+    }
+
+    /// Where the resource starts in its allocation.
+    pub(crate) fn offset(&self) -> u64 {
+        self.binding.map_or(0, |binding| binding.offset)
+    }
+
+    pub(crate) fn check_context(&self, core: &Core) -> Result<()> {
+        if self.context_id == core.id {
+            return Ok(());
+        }
+        Err(Error::invalid("the resource belongs to another Gpu").with_remedy("use it with the Gpu that made it"))
+    }
+}
+
+impl fmt::Debug for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
+}

@@ -1,0 +1,52 @@
+//! The shape of a launch.
+
+/// How many blocks a launch has, and how many threads each block has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    pub(crate) blocks: [u32; 3],
+    pub(crate) threads: [u32; 3],
+    pub(crate) shared_bytes: u32,
+}
+
+impl Grid {
+    /// Exactly `blocks` blocks of `threads` threads.
+    pub const fn new(blocks: [u32; 3], threads: [u32; 3]) -> Self {
+        Self { blocks, threads, shared_bytes: 0 }
+    }
+
+    /// At least one thread for each pixel. Like the other `cover` forms it rounds up, so kernels check their bounds.
+    pub fn cover(width: u32, height: u32) -> Self {
+        Self::cover_3d([width, height, 1])
+    }
+
+    /// At least one thread for each of `count` items, along x.
+    pub fn cover_1d(count: u32) -> Self {
+        Self::cover_with([count, 1, 1], [256, 1, 1])
+    }
+
+    /// At least one thread for each texel of each layer or depth step.
+    pub fn cover_3d(extent: [u32; 3]) -> Self {
+        Self::cover_with(extent, [32, 8, 1])
+    }
+
+    /// At least one thread for each point of `extent`, in blocks of `threads`.
+    pub fn cover_with(extent: [u32; 3], threads: [u32; 3]) -> Self {
+        Self::new([0, 1, 2].map(|axis| extent[axis].div_ceil(threads[axis].max(1))), threads)
+    }
+
+    /// Gives each block dynamic shared memory.
+    #[must_use]
+    pub const fn with_shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// The blocks along x, y and z.
+    pub const fn blocks(&self) -> [u32; 3] {
+        self.blocks
+    }
+
+    /// The threads in a block along x, y and z.
+    pub const fn threads(&self) -> [u32; 3] {
+        self.threads
+    }
+}

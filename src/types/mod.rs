@@ -1,0 +1,26 @@
+//! Plain values that describe images, samplers, launches and devices. Nothing here calls a driver.
+#![forbid(unsafe_code)]
+
+mod backend;
+pub(crate) mod format;
+mod grid;
+mod id;
+mod image_desc;
+pub(crate) mod pairing;
+mod pitched;
+mod ring;
+mod sampler;
+mod source;
+
+pub(crate) use self::id::next_id;
+pub use self::{
+    backend::Backend,
+    format::{Format, Numeric},
+    grid::Grid,
+    id::{FunctionId, ResourceId},
+    image_desc::{ImageDesc, Shape},
+    pitched::PitchedLayout,
+    ring::Ring,
+    sampler::{AddressMode, BoundaryMode, Filter, Sampler},
+    source::{DEVICE_HEADER, Source},
+};
