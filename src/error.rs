@@ -1,6 +1,6 @@
 //! The crate's one error type.
 
-use std::fmt;
+use std::{fmt, io, sync::Arc};
 
 use ash::vk;
 
@@ -43,26 +43,38 @@ pub enum ErrorKind {
     Other,
 }
 
+/// The status with which a driver's call failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DriverCode {
+    /// A `VkResult`.
+    Vulkan(vk::Result),
+    /// A `CUresult` or a `cudaError_t`, which are numbered alike.
+    Cuda(i32),
+    /// A `hipError_t`.
+    Hip(i32),
+}
+
 /// A failure: its [kind](Error::kind), the call or argument at fault and, where one is known, the remedy.
-#[derive(thiserror::Error)]
-#[error(transparent)]
+///
+/// Where another error caused it, such as an [`std::io::Error`], that is its [`source`](std::error::Error::source).
 pub struct Error(Box<Details>);
 
-#[derive(Debug, thiserror::Error)]
-#[error("{message}{}", remedy.as_ref().map(|remedy| format!("\nremedy: {remedy}")).unwrap_or_default())]
+type Cause = dyn std::error::Error + Send + Sync;
+
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
     remedy: Option<String>,
-    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+    code: Option<DriverCode>,
+    source: Option<Arc<Cause>>,
 }
 
 impl Error {
     /// Wraps the caller's own error, to return it from a scope or a frame. It becomes the `source()`.
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
-        let mut wrapped = Self::new(ErrorKind::Other, "the program's own code failed");
-        wrapped.0.source = Some(error.into());
-        wrapped
+        Self::new(ErrorKind::Other, "the program's own code failed").with_source(error)
     }
 
     /// What went wrong.
@@ -80,8 +92,13 @@ impl Error {
         self.0.remedy.as_deref()
     }
 
+    /// The status that a driver returned, where that is the cause.
+    pub fn driver_code(&self) -> Option<DriverCode> {
+        self.0.code
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), remedy: None, source: None }))
+        Self(Box::new(Details { kind, message: message.into(), remedy: None, code: None, source: None }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -92,8 +109,25 @@ impl Error {
         Self::new(ErrorKind::Unsupported, message)
     }
 
-    pub(crate) fn io(action: impl fmt::Display, error: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Io, format!("cannot {action}: {error}"))
+    pub(crate) fn io(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
+        let error = error.into();
+        Self::new(ErrorKind::Io, format!("cannot {action}: {error}")).with_source(error)
+    }
+
+    pub(crate) fn with_source(mut self, source: impl Into<Box<Cause>>) -> Self {
+        self.0.source = Some(source.into().into());
+        self
+    }
+
+    pub(crate) fn with_code(mut self, code: DriverCode) -> Self {
+        self.0.code = Some(code);
+        self
+    }
+
+    /// The same failure as another `kind`, with `context` before its message.
+    pub(crate) fn explained(mut self, kind: ErrorKind, context: impl fmt::Display) -> Self {
+        (self.0.kind, self.0.message) = (kind, format!("{context}: {}", self.0.message));
+        self
     }
 
     pub(crate) fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
@@ -101,15 +135,14 @@ impl Error {
         self
     }
 
-    /// A copy without the source, for a failure that is kept and reported more than once.
+    /// A copy, for a failure that is kept and reported more than once.
     pub(crate) fn duplicate(&self) -> Self {
-        let Details { kind, message, remedy, .. } = &*self.0;
-        Self(Box::new(Details { kind: *kind, message: message.clone(), remedy: remedy.clone(), source: None }))
+        Self(self.0.clone())
     }
 
     pub(crate) fn vulkan(call: &str, status: vk::Result) -> Self {
         let message = format!("{call} failed with VK_{status:?}");
-        match status {
+        let error = match status {
             vk::Result::ERROR_OUT_OF_HOST_MEMORY
             | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
             | vk::Result::ERROR_TOO_MANY_OBJECTS => Self::out_of_memory(message),
@@ -117,7 +150,8 @@ impl Error {
                 .with_remedy("drop everything made from this Gpu and open a new one"),
             vk::Result::ERROR_SURFACE_LOST_KHR => Self::new(ErrorKind::Window, message),
             _ => Self::new(ErrorKind::Driver, message),
-        }
+        };
+        error.with_code(DriverCode::Vulkan(status))
     }
 
     pub(crate) fn out_of_memory(message: impl Into<String>) -> Self {
@@ -125,11 +159,25 @@ impl Error {
     }
 }
 
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())?;
+        self.remedy().iter().try_for_each(|remedy| write!(f, "\nremedy: {remedy}"))
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
+
 /// Shows the message, so that an error returned from `main` or unwrapped reads as text.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {self}", self.0.kind)?;
-        self.0.source.iter().try_for_each(|source| write!(f, ": {source}"))
+        let source = self.0.source.as_ref().map(ToString::to_string);
+        source.iter().filter(|source| !self.message().contains(*source)).try_for_each(|source| write!(f, ": {source}"))
     }
 }
 

@@ -60,7 +60,7 @@ pub mod window;
 
 pub use ash;
 pub use bytemuck;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{DriverCode, Error, ErrorKind, Result};
 pub use gpu::{
     Argument, Arguments, BorrowedQueue, Buffer, CudaBuffer, CudaImage, DevicePointer, EngineMemory, Function, Gpu,
     GpuBuilder, Image, Module, Queue, QueueKind, Region, Requirements, Scope, Shared, Stream, Surface, Survey, Texture,

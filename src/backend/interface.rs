@@ -1,13 +1,33 @@
 //! What every back end provides. Callers validate first: a back end sees only requests within its [`Limits`].
 #![allow(unsafe_code)]
 
-use std::{ffi::c_void, os::fd::OwnedFd, sync::Arc, time::Instant};
+use std::{ffi::c_void, sync::Arc, time::Instant};
 
 use crate::{
-    error::Result,
+    error::{Error, Result},
+    os::ExternalHandle,
     types::{Format, Grid, ImageDesc, Sampler, Source},
     vulkan::Semaphore,
 };
+
+/// What a back end can do. The code above it asks for these, never for its name.
+pub(crate) struct Capabilities {
+    /// Without this every image is linear.
+    pub maps_optimal_images: bool,
+    /// Whether it can import an allocation that is dedicated to one resource.
+    pub imports_dedicated_memory: bool,
+    /// Without this a host thread waits and signals for each stream, and a wait must leave it a core.
+    pub imports_semaphores: bool,
+    /// Whether a stream still gives its signals after a fault. Without this a watchdog gives them.
+    pub signals_after_fault: bool,
+    /// Whether [`Device::health`] is cheap enough for every scope, because it calls no driver.
+    pub knows_faults_without_asking: bool,
+    /// Whether CUDA programs can map its memory, and it theirs.
+    pub shares_with_cuda_programs: bool,
+    /// Whether kernels run on the host's cores, and so are slow.
+    #[cfg_attr(not(feature = "window"), expect(dead_code))]
+    pub is_software: bool,
+}
 
 /// A driver object, as the integer that kernels and later calls know it by. Dropping it frees the object.
 pub(crate) struct Handle {
@@ -23,7 +43,7 @@ impl Handle {
 
 /// A whole Vulkan allocation, exported as an opaque descriptor.
 pub(crate) struct ExportedMemory {
-    pub fd: OwnedFd,
+    pub handle: ExternalHandle,
     pub size: u64,
     pub dedicated: bool,
     /// Its Vulkan memory type.
@@ -105,7 +125,7 @@ pub(crate) trait Device: Send + Sync {
 
     /// Imports an optimally tiled image, with every level of `desc`. Not called where images are linear.
     fn map_array(&self, _memory: ExportedMemory, _offset: u64, _desc: &ImageDesc) -> Result<(Handle, Vec<Level>)> {
-        Err(crate::error::Error::unsupported("this back end maps only images with linear tiling"))
+        Err(Error::unsupported("this back end maps only images with linear tiling"))
     }
 
     /// Allocates at least `size` bytes of the back end's own, for Vulkan to import as memory of `type_index`.
@@ -127,14 +147,14 @@ pub(crate) trait Device: Send + Sync {
 
     /// Wraps the user's own stream, which is never destroyed.
     fn borrow_stream(&self, _raw: usize) -> Result<Box<dyn Stream>> {
-        Err(crate::error::Error::unsupported("only the CUDA back end can borrow a stream"))
+        Err(Error::unsupported("only the CUDA back end can borrow a stream"))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>>;
 
     /// Loads PTX that ends in a NUL, a cubin or a fatbin.
     fn load(&self, _code: &[u8]) -> Result<Box<dyn Module>> {
-        Err(crate::error::Error::unsupported("PTX, cubins and fatbins run only on the CUDA back end")
+        Err(Error::unsupported("PTX, cubins and fatbins run only on the CUDA back end")
             .with_remedy("compile the .cu source instead"))
     }
 
@@ -203,8 +223,8 @@ pub(crate) trait Timestamp: Send {
     fn read(&self) -> Result<Option<Instant>>;
 }
 
-pub(crate) fn no_such_kernel(module: &str, name: &str, names: &[String]) -> crate::error::Error {
+pub(crate) fn no_such_kernel(module: &str, name: &str, names: &[String]) -> Error {
     let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-    crate::error::Error::invalid(format!("{module} has no kernel named {name:?}; it has: {names}"))
+    Error::invalid(format!("{module} has no kernel named {name:?}; it has: {names}"))
         .with_remedy("declare the kernel extern \"C\" __global__")
 }

@@ -19,15 +19,13 @@ use crate::{
 };
 
 impl Backend {
-    /// Whether the back end maps optimally tiled images and imports semaphores. Where it does not, every image is
-    /// linear and a host thread passes the signals on.
-    pub(crate) fn has_native_interop(self) -> bool {
-        self == Self::Cuda
-    }
-
-    /// Whether the back end can import an allocation that is dedicated to one resource.
-    pub(crate) fn imports_dedicated(self) -> bool {
-        self != Self::Cpu
+    pub(crate) fn capabilities(self) -> &'static Capabilities {
+        match self {
+            Self::Cuda => &cuda::CAPABILITIES,
+            Self::Cpu => &cpu::CAPABILITIES,
+            #[cfg(feature = "hip")]
+            Self::Hip => &hip::CAPABILITIES,
+        }
     }
 
     /// The devices that the back end sees.
@@ -55,7 +53,7 @@ impl Backend {
             Self::Cuda => Arc::new(cuda::CudaDevice::primary(candidate.ordinal)?),
             Self::Cpu => Arc::new(cpu::CpuDevice::open(vulkan)?),
             #[cfg(feature = "hip")]
-            Self::Hip => Arc::new(hip::HipDevice::open(candidate.ordinal)?),
+            Self::Hip => Arc::new(hip::HipDevice::open(candidate.ordinal, vulkan)?),
         })
     }
 

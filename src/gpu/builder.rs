@@ -57,7 +57,7 @@ pub(crate) struct Pair {
 
 impl Pair {
     pub fn needs(&self) -> Needs {
-        Needs { memory_fd: true, semaphore_fd: self.backend.has_native_interop(), ..Needs::default() }
+        Needs { memory_fd: true, semaphore_fd: self.backend.capabilities().imports_semaphores, ..Needs::default() }
     }
 }
 

@@ -9,8 +9,8 @@ use std::{
 use crate::{
     error::{Error, ErrorKind, Result},
     gpu::compute::BuiltIn,
-    os::lock,
-    sync::{Core, QueueLane, Ticker},
+    os::{Ticker, lock},
+    sync::{Core, QueueLane, watchdog},
 };
 
 /// Every public object holds this, and nothing retired does, so the last public object to go shuts it down.
@@ -31,9 +31,9 @@ impl Context {
         let core = Arc::new(core);
         let identity = core.vulkan.instance.identify(core.vulkan.physical)?;
         let home = Mutex::new(QueueLane::new(&core, core.vulkan.queues[0].clone())?);
-        let mut threads = vec![Ticker::collector(core.clone())?];
-        if core.backend.has_native_interop() {
-            threads.push(Ticker::watchdog(core.clone())?);
+        let mut threads = vec![watchdog::collector(core.clone())?];
+        if !core.capabilities.signals_after_fault {
+            threads.push(watchdog::watchdog(core.clone())?);
         }
         let (name, uuid) = (identity.name, identity.uuid.0);
         Ok(Self {
@@ -68,6 +68,11 @@ impl Context {
         }
         self.threads.clear();
         drained
+    }
+
+    fn drain_for_good(&self) -> Result<()> {
+        self.waiter.drain_promised()?;
+        self.proxy.get().map_or(Ok(()), |proxy| proxy.drain_unsignalled())
     }
 }
 

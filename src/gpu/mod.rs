@@ -16,8 +16,7 @@ use std::{
         Arc, Weak,
         atomic::{Ordering, fence},
     },
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use ash::vk;
@@ -35,7 +34,8 @@ pub(crate) use self::{
     resource::{Keeper, Kind, Sealed, resources},
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
+    os::Deadline,
     types::Backend,
     vulkan,
 };
@@ -108,14 +108,14 @@ impl Gpu {
 
     /// Fails with [`ComputeLost`](crate::ErrorKind::ComputeLost) once a kernel has faulted. It does not wait.
     pub fn health(&self) -> Result<()> {
-        self.context.health()
+        self.context.health.check()
     }
 
     /// Waits on the host for every turn that has ended, then frees what was dropped. Other work on a borrowed device
     /// is not waited for.
     pub fn wait_idle(&self) -> Result<()> {
-        self.context.drain()?;
-        self.context.collect();
+        self.context.waiter.drain()?;
+        self.context.graveyard.collect();
         self.health()
     }
 
@@ -131,7 +131,7 @@ impl Gpu {
         context.shut_down()?;
         // wgpu's half of a resource may stay, and keeps wgpu's device alive by itself.
         let device = context.proxy.get().is_none().then(|| Arc::downgrade(&context.vulkan));
-        let timeout = context.timeout;
+        let timeout = context.waiter.timeout;
         drop(context);
         device.map_or(Ok(()), |device| wait_until_unused(&device, timeout))
     }
@@ -139,13 +139,9 @@ impl Gpu {
 
 /// A dropped stream or presenter leaves its thread behind if that is slow to end, and the thread still calls the device.
 fn wait_until_unused(device: &Weak<vulkan::Device>, timeout: Duration) -> Result<()> {
-    let start = Instant::now();
-    while device.strong_count() > 0 {
-        if start.elapsed() >= timeout {
-            let message = format!("a dropped stream, presenter or link still uses the device after {timeout:?}");
-            return Err(Error::new(ErrorKind::Timeout, message));
-        }
-        thread::sleep(Duration::from_millis(1));
+    let deadline = Deadline::after(timeout);
+    if !deadline.poll(|| device.strong_count() == 0) {
+        return Err(deadline.missed("a dropped stream, presenter or link still uses the device"));
     }
     fence(Ordering::Acquire);
     Ok(())

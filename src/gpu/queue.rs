@@ -129,7 +129,7 @@ impl Queue {
         if self.context.proxy.get().is_some() {
             return Err(Error::unsupported("wgpu does not lend its VkQueue").with_remedy("use Queue::record"));
         }
-        self.context.expect_foreign_submits();
+        self.context.vulkan.quirks.expect_foreign_submits();
         self.lane.queue.with(body)
     }
 
@@ -140,7 +140,7 @@ impl Queue {
 
     /// Waits on the host until this queue's last release or turn has run.
     pub fn wait(&self) -> Result<()> {
-        self.context.wait(self.lane.last())
+        self.context.waiter.wait(self.lane.last())
     }
 }
 

@@ -11,13 +11,14 @@ use std::{
     mem,
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
+use super::Deadline;
 use crate::error::{Error, ErrorKind, Result};
 
 /// How long anything is waited for during the exit. A thread may be in a kernel that never ends.
-pub(crate) const PATIENCE: Duration = Duration::from_millis(500);
+pub(super) const TIMEOUT: Duration = Duration::from_millis(500);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static BUSY_THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -30,16 +31,15 @@ unsafe extern "C" {
 /// Handlers run last to first, so this is called again whenever a driver or a layer may have added one.
 pub(crate) fn watch() {
     extern "C" fn wait_for_threads() {
-        let (is_first, start) = (!HAS_BEGUN.swap(true, SeqCst), Instant::now());
-        while is_first && BUSY_THREADS.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
-            thread::sleep(Duration::from_millis(1));
+        if !HAS_BEGUN.swap(true, SeqCst) {
+            Deadline::after(TIMEOUT).poll(|| BUSY_THREADS.load(SeqCst) == 0);
         }
     }
     atexit(wait_for_threads);
 }
 
 /// Whether the threads have been stopped, so that nothing should wait for them.
-pub(crate) fn has_begun() -> bool {
+pub(super) fn has_begun() -> bool {
     HAS_BEGUN.load(SeqCst)
 }
 

@@ -1,17 +1,13 @@
-//! Fences, and waits that leave the validation layer free for other threads.
+//! A fence that knows whether it is pending.
 #![allow(unsafe_code)]
 
-use std::{
-    sync::Arc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
-use ash::{prelude::VkResult, vk};
+use ash::vk;
 
 use crate::{
     error::{Call, Result},
-    vulkan::{Device, Owned, is_validating, serialised},
+    vulkan::{Device, Owned},
 };
 
 pub(super) struct Fence {
@@ -27,6 +23,10 @@ impl Fence {
         Ok(Self { owned, pending: false })
     }
 
+    pub fn device(&self) -> &Device {
+        &self.owned.device
+    }
+
     /// Resets a fence that is not pending.
     pub fn prepare(&mut self) -> Result<vk::Fence> {
         // SAFETY: as documented above.
@@ -38,28 +38,9 @@ impl Fence {
         if self.pending {
             let Owned { raw, device } = &self.owned;
             // SAFETY: a live fence.
-            match within(timeout, |nanoseconds| unsafe { device.raw.wait_for_fences(&[*raw], true, nanoseconds) }) {
-                Err(vk::Result::TIMEOUT) => return Ok(false),
-                other => other.call("vkWaitForFences")?,
-            }
-            self.pending = false;
+            let wait = |nanoseconds| unsafe { device.raw.wait_for_fences(&[*raw], true, nanoseconds) };
+            self.pending = device.quirks.blocking(timeout, wait).call("vkWaitForFences")?.is_none();
         }
-        Ok(true)
-    }
-}
-
-/// Makes a call that waits for as many nanoseconds as it is given. Under validation that is none, again and again.
-pub(super) fn within<T>(timeout: Duration, call: impl Fn(u64) -> VkResult<T>) -> VkResult<T> {
-    if !is_validating() {
-        return call(timeout.as_nanos().try_into().unwrap_or(u64::MAX));
-    }
-    let start = Instant::now();
-    loop {
-        match serialised(|| call(0)) {
-            Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) if start.elapsed() < timeout => {
-                thread::sleep(Duration::from_micros(100));
-            }
-            outcome => return outcome,
-        }
+        Ok(!self.pending)
     }
 }

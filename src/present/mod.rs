@@ -157,9 +157,9 @@ impl Presenter {
     /// Waits until every frame so far has been drawn and, for a window, handed to the window system.
     pub fn finish(&mut self) -> Result<()> {
         match &mut self.way {
-            Way::Direct(direct) => direct.painter.context.wait(direct.painter.last()),
+            Way::Direct(direct) => direct.painter.context.waiter.wait(direct.painter.last()),
             Way::Relay(relay) => exclusive(relay).finish().map(drop),
-            Way::Offscreen(painter) => painter.context.wait(painter.last()),
+            Way::Offscreen(painter) => painter.context.waiter.wait(painter.last()),
         }
     }
 

@@ -101,15 +101,15 @@ impl Painter {
 
     /// Waits until few enough frames are in flight to paint another.
     pub fn wait_for_room(&self) -> Result<()> {
-        self.context.wait_for_signal(self.busy_until[self.next_slot])?;
-        self.context.known_health()
+        self.context.waiter.wait_for_signal(self.busy_until[self.next_slot])?;
+        self.context.health.check_known()
     }
 
     /// Waits for the work that has been enqueued on an image.
     pub fn wait_for_image(&self, image: &Image) -> Result<()> {
         image.keeper.check_context(&self.context)?;
         let last_uses = image.keeper.ownership().last_uses();
-        last_uses.into_iter().flatten().try_for_each(|point| self.context.wait(point))
+        last_uses.into_iter().flatten().try_for_each(|point| self.context.waiter.wait(point))
     }
 
     /// Makes sure that there is a canvas of `size`.
@@ -117,7 +117,7 @@ impl Painter {
         if self.canvas.as_ref().is_none_or(|canvas| canvas.desc.size() != size) {
             let new = self.context.allocating(|| Canvas::new(&self.context.vulkan, size))?;
             if let Some(old) = self.canvas.replace(new) {
-                self.context.retire(self.last(), old);
+                self.context.graveyard.retire(self.last(), old);
             }
         }
         Ok(())
@@ -198,8 +198,8 @@ impl Painter {
                 Ok(())
             },
         )?;
-        if let Err(error) = self.context.wait(point) {
-            self.context.retire(point, buffer);
+        if let Err(error) = self.context.waiter.wait(point) {
+            self.context.graveyard.retire(point, buffer);
             return Err(error);
         }
         Ok(buffer.bytes().to_vec())
@@ -208,7 +208,7 @@ impl Painter {
 
 impl Drop for Painter {
     fn drop(&mut self) {
-        self.context.retire(self.last(), (self.pass.clone(), self.canvas.take()));
+        self.context.graveyard.retire(self.last(), (self.pass.clone(), self.canvas.take()));
     }
 }
 

@@ -6,7 +6,6 @@ use std::{
         Arc,
         mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
     },
-    thread::{self, JoinHandle},
     time::Duration,
 };
 
@@ -16,12 +15,12 @@ use super::{
     PresentOptions,
     painter::{Destination, Output, Painter, host_frame},
     stand_in::StandIn,
-    swapchain::PATIENCE,
+    swapchain::TIMEOUT,
 };
 use crate::{
     error::{Error, ErrorKind, Result},
     gpu::{Context, Image},
-    os::exit,
+    os::{Worker, exit},
     sync::{Core, Point},
     vulkan::HostBuffer,
 };
@@ -38,8 +37,7 @@ type Delivery = (Parcel, Point);
 type Receipt = (Option<Parcel>, Result<bool>);
 
 pub(super) struct Relay {
-    /// `None` only while dropping.
-    courier: Option<(SyncSender<Delivery>, JoinHandle<()>)>,
+    courier: Worker<Delivery>,
     receipts: Receiver<Receipt>,
     /// The frames that have no receipt yet, oldest first.
     under_way: VecDeque<Point>,
@@ -54,20 +52,19 @@ impl Relay {
         let queue = context.vulkan.queue_for(vk::QueueFlags::COMPUTE)?;
         let painter = Painter::new(context, queue, Output::Window { bgra: stand_in.is_bgra() }, options)?;
         let most_under_way = options.slots(false)? as usize;
-        let (parcels, inbox) = mpsc::sync_channel(most_under_way);
         let (outbox, receipts) = mpsc::sync_channel(most_under_way);
         let core = context.core.clone();
-        let thread = (thread::Builder::new().name("vkcuda-relay".into()))
-            .spawn(move || deliver(&core, stand_in, &inbox, &outbox))
-            .map_err(|error| Error::io("start a thread", error))?;
-        let courier = Some((parcels, thread));
+        // The thread may be held in a driver's present, which has no deadline, by a window that is hidden.
+        let courier = Worker::start("vkcuda-relay", most_under_way, context.waiter.timeout, move |inbox| {
+            deliver(&core, stand_in, &inbox, &outbox);
+        })?;
         let (under_way, spare) = (VecDeque::new(), Vec::new());
         Ok(Self { courier, receipts, under_way, most_under_way, spare, last_was_shown: true, painter })
     }
 
     /// Gives whether the frame is on its way. An error may be that of an earlier frame.
     pub fn present(&mut self, image: &Image, size: [u32; 2]) -> Result<bool> {
-        if self.under_way.len() == self.most_under_way && !self.take_receipt(PATIENCE)? {
+        if self.under_way.len() == self.most_under_way && !self.take_receipt(TIMEOUT)? {
             return Ok(false);
         }
         self.painter.prepare_canvas(size)?;
@@ -76,10 +73,8 @@ impl Relay {
             None => Parcel { buffer: host_frame(&self.painter.context.vulkan, size)?, size },
         };
         let point = self.painter.paint(image, Destination::Host(size, &parcel.buffer))?;
-        if let Some((parcels, _)) = &self.courier
-            && let Err(unsent) = parcels.send((parcel, point))
-        {
-            self.painter.context.retire(point, unsent.0);
+        if let Err(unsent) = self.courier.send((parcel, point)) {
+            self.painter.context.graveyard.retire(point, unsent);
             return Err(thread_gone());
         }
         self.under_way.push_back(point);
@@ -88,7 +83,7 @@ impl Relay {
 
     /// Waits until every frame has been handed to the window system. Gives whether it took the last one.
     pub fn finish(&mut self) -> Result<bool> {
-        let timeout = self.painter.context.timeout;
+        let timeout = self.painter.context.waiter.timeout;
         while !self.under_way.is_empty() {
             if !self.take_receipt(timeout)? {
                 let message = format!("the window system has not taken a frame after {timeout:?}");
@@ -98,10 +93,10 @@ impl Relay {
         Ok(self.last_was_shown)
     }
 
-    /// Whether the oldest frame was dealt with within `patience` of being drawn. A slow kernel so skips no frame.
-    fn take_receipt(&mut self, patience: Duration) -> Result<bool> {
-        self.under_way.front().map_or(Ok(()), |&point| self.painter.context.wait_for_signal(point))?;
-        let (parcel, outcome) = match self.receipts.recv_timeout(patience) {
+    /// Whether the oldest frame was dealt with within `timeout` of being drawn. A slow kernel so skips no frame.
+    fn take_receipt(&mut self, timeout: Duration) -> Result<bool> {
+        self.under_way.front().map_or(Ok(()), |&point| self.painter.context.waiter.wait_for_signal(point))?;
+        let (parcel, outcome) = match self.receipts.recv_timeout(timeout) {
             Ok(receipt) => receipt,
             Err(RecvTimeoutError::Timeout) => return Ok(false),
             Err(RecvTimeoutError::Disconnected) => return Err(thread_gone()),
@@ -113,33 +108,16 @@ impl Relay {
     }
 }
 
-impl Drop for Relay {
-    fn drop(&mut self) {
-        let Some((parcels, thread)) = self.courier.take() else { return };
-        drop(parcels);
-        // The thread may be held in a driver's present, which has no deadline, by a window that is hidden.
-        while !exit::has_begun() {
-            match self.receipts.recv_timeout(self.painter.context.timeout) {
-                Ok(_) => {}
-                Err(RecvTimeoutError::Disconnected) => return drop(thread.join()),
-                Err(RecvTimeoutError::Timeout) => {
-                    return tracing::warn!("leaving behind a relay that is still presenting");
-                }
-            }
-        }
-    }
-}
-
 fn deliver(core: &Core, mut stand_in: StandIn, inbox: &Receiver<Delivery>, outbox: &SyncSender<Receipt>) {
     for (mut parcel, point) in inbox {
         exit::postponed_or_halt(|| {
-            let receipt = match core.wait(point) {
+            let receipt = match core.waiter.wait(point) {
                 Ok(()) => {
                     let outcome = stand_in.show(parcel.buffer.bytes(), parcel.size);
                     (Some(parcel), outcome)
                 }
                 Err(error) => {
-                    core.retire(point, parcel);
+                    core.graveyard.retire(point, parcel);
                     (None, Err(error))
                 }
             };

@@ -51,7 +51,7 @@ impl StandIn {
         for physical in candidates {
             let name = instance.identify(physical)?.name;
             let device = Device::create(&instance, physical, Needs::default());
-            match device.and_then(|device| Self::new(&device, &name, window, size, options, core.timeout)) {
+            match device.and_then(|device| Self::new(&device, &name, window, size, options, core.waiter.timeout)) {
                 Ok(stand_in) => return Ok(stand_in),
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
                 Err(error) => message += &format!("\n  {name}: {}", error.message()),
@@ -110,7 +110,7 @@ impl StandIn {
         let batch =
             Batch { waits: &Waits::default(), commands, signals: [None; 2], binary_signal: Some(acquired.drawn) };
         // SAFETY: the queue is drained before anything in the batch is used again or dropped.
-        unsafe { queue.submit(&device.raw, &batch) }?;
+        unsafe { queue.submit(device, &batch) }?;
         self.uploading = true;
         self.swapchain.present(|| Ok(()))
     }

@@ -5,17 +5,14 @@ use std::time::Duration;
 
 use ash::{khr, vk};
 
-use super::{
-    fence::{Fence, within},
-    screen::Screen,
-};
+use super::{fence::Fence, screen::Screen};
 use crate::{
     error::{Call, Error, ErrorKind, Result},
-    vulkan::{Owned, serialised},
+    vulkan::Owned,
 };
 
 /// How long a frame waits for the window system before it is skipped. A hidden window may never give an image back.
-pub(super) const PATIENCE: Duration = Duration::from_millis(250);
+pub(super) const TIMEOUT: Duration = Duration::from_millis(250);
 /// A window that is resized faster than swapchains can be built loses a frame, rather than holding up the caller.
 const MOST_REBUILDS_A_FRAME: usize = 3;
 
@@ -90,14 +87,14 @@ impl Swapchain {
             let Some(chain) = &mut self.chain else { break };
             match chain.acquire()? {
                 Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => self.stale = true,
-                Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => break,
+                Err(vk::Result::TIMEOUT) => break,
                 other => {
                     let (index, suboptimal) = other.call("vkAcquireNextImageKHR")?;
                     self.stale |= suboptimal;
                     let Slot { image, view, drawn } = &chain.slots[index as usize];
                     let view = view.as_ref().map(|view| view.raw);
                     let acquired = Acquired { image: *image, view, drawn: drawn.raw, size: chain.size };
-                    return Ok(chain.available.wait(PATIENCE)?.then_some(acquired));
+                    return Ok(chain.available.wait(TIMEOUT)?.then_some(acquired));
                 }
             }
         }
@@ -113,8 +110,9 @@ impl Swapchain {
         ready()?;
         let (drawn, chains, indices) = ([chain.slots[index as usize].drawn.raw], [chain.raw], [index]);
         let info = vk::PresentInfoKHR::default().wait_semaphores(&drawn).swapchains(&chains).image_indices(&indices);
+        let quirks = &self.screen.device.quirks;
         // SAFETY: the queue is locked and supports the surface, and the image is acquired, drawn and in its layout.
-        let present = |queue| serialised(|| unsafe { chain.functions.queue_present(queue, &info) });
+        let present = |queue| quirks.serialised(|| unsafe { chain.functions.queue_present(queue, &info) });
         match self.screen.queue.with(present)? {
             Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => Ok(false),
             other => {
@@ -135,7 +133,7 @@ impl Swapchain {
         wait(&mut self.drained)?;
         let fence = self.drained.prepare()?;
         // SAFETY: the queue is locked, and the fence is reset and of its device.
-        let submit = |queue| serialised(|| unsafe { device.raw.queue_submit(queue, &[], fence) });
+        let submit = |queue| device.quirks.serialised(|| unsafe { device.raw.queue_submit(queue, &[], fence) });
         queue.with(submit)?.call("vkQueueSubmit")?;
         self.drained.pending = true;
         wait(&mut self.drained)?;
@@ -172,7 +170,7 @@ impl Chain {
         let available = Fence::new(device)?;
         let functions = khr::swapchain::Device::new(&device.instance.raw, &device.raw);
         // SAFETY: the extension is enabled, and the surface offers everything that is asked for.
-        let raw = match serialised(|| unsafe { functions.create_swapchain(&info, None) }) {
+        let raw = match device.quirks.serialised(|| unsafe { functions.create_swapchain(&info, None) }) {
             // The window has changed since the query.
             Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => return Ok(None),
             other => other.call("vkCreateSwapchainKHR")?,
@@ -198,7 +196,10 @@ impl Chain {
         // SAFETY: the fence is reset, the timeout is finite, and `&mut self` gives the swapchain to this thread.
         let acquire =
             |timeout| unsafe { self.functions.acquire_next_image(self.raw, timeout, Default::default(), fence) };
-        Ok(within(PATIENCE, acquire).inspect(|&(index, _)| (self.held, self.available.pending) = (Some(index), true)))
+        let acquired = self.available.device().quirks.blocking(TIMEOUT, acquire);
+        Ok(acquired
+            .and_then(|acquired| acquired.ok_or(vk::Result::TIMEOUT))
+            .inspect(|&(index, _)| (self.held, self.available.pending) = (Some(index), true)))
     }
 }
 
@@ -206,7 +207,7 @@ impl Drop for Chain {
     fn drop(&mut self) {
         self.slots.iter_mut().for_each(|slot| slot.view = None);
         // SAFETY: no pending work uses its images, by the rule of `Swapchain`, and `available` keeps the device alive.
-        serialised(|| unsafe { self.functions.destroy_swapchain(self.raw, None) });
+        self.available.device().quirks.serialised(|| unsafe { self.functions.destroy_swapchain(self.raw, None) });
     }
 }
 

@@ -12,10 +12,10 @@ use rustix::{
     net::{self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType},
 };
 
-use super::{deadline::Deadline, description::MAX_RESOURCES};
+use super::{description::MAX_RESOURCES, socket::wait_for};
 use crate::{
     error::{Error, ErrorKind, Result},
-    os::lock,
+    os::{Deadline, lock},
 };
 
 /// A value of the sender's timeline, then a mask of resources.
@@ -65,8 +65,8 @@ impl Channel {
     }
 
     /// Waits until all of `mask` has come, and gives the value of the other timeline to wait for.
-    pub fn wait_for(&self, mask: Mask, patience: Duration) -> Result<u64> {
-        let deadline = Deadline::after(patience);
+    pub fn wait_for(&self, mask: Mask, timeout: Duration) -> Result<u64> {
+        let deadline = Deadline::after(timeout);
         loop {
             let state = self.read();
             if state.theirs & mask == 0 && !matches!(state.end, Some(End::Broken(_))) {
@@ -74,7 +74,7 @@ impl Channel {
             }
             state.health()?;
             drop(state);
-            deadline.poll(&self.socket, PollFlags::IN, "handed the resources over")?;
+            wait_for(&self.socket, PollFlags::IN, &deadline, "handed the resources over")?;
         }
     }
 

@@ -95,7 +95,7 @@ impl Description {
         self.resources
             .iter()
             .enumerate()
-            .try_for_each(|(index, resource)| resource.validate().map_err(|error| in_resource(index, &error)))
+            .try_for_each(|(index, resource)| resource.validate().map_err(|error| in_resource(index, error)))
     }
 }
 
@@ -181,9 +181,9 @@ impl ResourceDesc {
 }
 
 /// Says which resource an error is about.
-pub(super) fn in_resource(index: usize, error: &Error) -> Error {
-    let placed = Error::new(error.kind(), format!("resource {index} of the description: {}", error.message()));
-    error.remedy().into_iter().fold(placed, Error::with_remedy)
+pub(super) fn in_resource(index: usize, error: Error) -> Error {
+    let kind = error.kind();
+    error.explained(kind, format_args!("resource {index} of the description"))
 }
 
 fn check_version(version: u32) -> Result<()> {

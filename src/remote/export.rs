@@ -21,10 +21,13 @@ use rustix::{
 
 use super::{
     Description,
-    deadline::Deadline,
     description::{MAX_RESOURCES, check_length},
+    socket::wait_for,
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    os::Deadline,
+};
 
 /// The turn socket and the two timelines, which come before the resources' memory.
 const COMMON_DESCRIPTORS: usize = 3;
@@ -82,9 +85,9 @@ impl Export {
     }
 
     /// Sends it to [`Export::receive`] at the other end of `socket`, which is then free for other uses or to close.
-    /// It waits, for `patience` at most, only if the socket is full.
-    pub fn send(self, socket: &UnixStream, patience: Duration) -> Result<()> {
-        let (deadline, (description, descriptors)) = (Deadline::after(patience), self.into_parts());
+    /// It waits, for `timeout` at most, only if the socket is full.
+    pub fn send(self, socket: &UnixStream, timeout: Duration) -> Result<()> {
+        let (deadline, (description, descriptors)) = (Deadline::after(timeout), self.into_parts());
         let json = description.to_json();
         check_length(json.len())?;
         let message = [&(json.len() as u32).to_le_bytes(), json.as_bytes()].concat();
@@ -100,17 +103,17 @@ impl Export {
                     rest = &rest[sent..];
                     control.clear();
                 }
-                Err(Errno::AGAIN) => deadline.poll(socket, PollFlags::OUT, "read the export")?,
+                Err(Errno::AGAIN) => wait_for(socket, PollFlags::OUT, &deadline, "read the export")?,
                 Err(error) => return Err(failed("send the export", error)),
             }
         }
         Ok(())
     }
 
-    /// Waits, for `patience` at most, for an export from the other end of `socket`, and checks it as
+    /// Waits, for `timeout` at most, for an export from the other end of `socket`, and checks it as
     /// [`Export::from_parts`] does. It reads nothing that follows the export.
-    pub fn receive(socket: &UnixStream, patience: Duration) -> Result<Self> {
-        let (deadline, mut descriptors, mut length) = (Deadline::after(patience), Vec::new(), [0; 4]);
+    pub fn receive(socket: &UnixStream, timeout: Duration) -> Result<Self> {
+        let (deadline, mut descriptors, mut length) = (Deadline::after(timeout), Vec::new(), [0; 4]);
         fill(socket, &deadline, &mut length, &mut descriptors)?;
         let length = u32::from_le_bytes(length) as usize;
         check_length(length)?;
@@ -130,10 +133,10 @@ fn fill(socket: &UnixStream, deadline: &Deadline, mut rest: &mut [u8], descripto
             Ok(received) if received.flags.contains(ReturnFlags::CTRUNC) => {
                 let most = COMMON_DESCRIPTORS + MAX_RESOURCES;
                 let reason = format!("it has over {most} descriptors, or this process may open no more");
-                return Err(Error::io("receive the export", reason));
+                return Err(Error::io("receive the export", std::io::Error::other(reason)));
             }
             Ok(received) => rest = &mut rest[received.bytes..],
-            Err(Errno::AGAIN) => deadline.poll(socket, PollFlags::IN, "sent a whole export")?,
+            Err(Errno::AGAIN) => wait_for(socket, PollFlags::IN, deadline, "sent a whole export")?,
             Err(error) => return Err(failed("receive the export", error)),
         }
         for message in control.drain() {

@@ -6,8 +6,7 @@ use std::{
     fmt, mem,
     panic::{self, AssertUnwindSafe},
     sync::{Arc, Mutex},
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use super::{
@@ -22,8 +21,7 @@ use crate::{
         cuda::{CudaDevice, CudaStream},
     },
     error::{Error, ErrorKind, Result},
-    os::lock,
-    sync::Ticker,
+    os::{Deadline, ExternalHandle, Ticker, lock},
     types::{
         Backend,
         pairing::{Candidate, Identity},
@@ -31,7 +29,7 @@ use crate::{
 };
 
 /// How long a drop waits for the last turn's work.
-const DROP_PATIENCE: Duration = Duration::from_secs(10);
+const DROP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Takes turns on another process's resources, with CUDA alone.
 ///
@@ -87,9 +85,10 @@ impl Importer {
     fn import(export: Export, device: CudaDevice, stream: CudaStream) -> Result<Self> {
         let Export { description, turns, exporter_timeline, importer_timeline, memory } = export;
         let resources = (description.resources().iter().zip(memory).enumerate())
-            .map(|(index, (desc, fd))| Mapped::new(&device, desc, fd).map_err(|error| in_resource(index, &error)))
+            .map(|(index, (desc, fd))| Mapped::new(&device, desc, fd.into()).map_err(|error| in_resource(index, error)))
             .collect::<Result<Vec<_>>>()?;
-        let timeline = |fd| refused_as("timeline semaphore of this GPU", device.import_timeline(fd));
+        let timeline =
+            |fd| refused_as("timeline semaphore of this GPU", device.import_timeline(ExternalHandle::from(fd)));
         let (theirs, ours) = (timeline(exporter_timeline)?, timeline(importer_timeline)?);
         let channel = Channel::importer(turns, resources.len());
         let imports = Arc::new(Imports { channel, work: Mutex::new(Work::Finished), resources, ours, theirs, device });
@@ -108,17 +107,17 @@ impl Importer {
 
     /// Takes one turn on the resources with these indices. They go back when `body` returns, fails or panics.
     ///
-    /// It waits until the exporter has given them and its work on them has run. After `patience`, which may be zero,
+    /// It waits until the exporter has given them and its work on them has run. After `timeout`, which may be zero,
     /// it fails with [`Timeout`](ErrorKind::Timeout) and changes nothing.
     pub fn turn<R>(
         &mut self,
         resources: &[usize],
-        patience: Duration,
+        timeout: Duration,
         body: impl FnOnce(&Turn<'_>) -> Result<R>,
     ) -> Result<R> {
         let (imports, stream) = (&*self.imports, &mut *lock(&self.stream));
         let mask = super::mask(resources.iter().copied().map(Some), imports.resources.len())?;
-        let value = imports.channel.wait_for(mask, patience)?;
+        let value = imports.channel.wait_for(mask, timeout)?;
         // The signal has fired. Waiting for it is what makes the writes before it visible to CUDA.
         stream.wait_for(&imports.theirs, value)?;
         *lock(&imports.work) = Work::InTurn;
@@ -129,23 +128,13 @@ impl Importer {
         result.unwrap_or_else(|panic| panic::resume_unwind(panic)).and_then(|value| ended.map(|()| value))
     }
 
-    /// Waits on the host, for `patience` at most, until the last turn's work has run.
-    pub fn wait(&self, patience: Duration) -> Result<()> {
-        let start = Instant::now();
-        while !self.imports.is_finished()? {
-            // No turn is open, so the last one could not be marked.
-            if matches!(*lock(&self.imports.work), Work::InTurn) && lock(&self.stream).is_idle()? {
-                break;
-            }
-            if start.elapsed() >= patience {
-                return Err(Error::new(
-                    ErrorKind::Timeout,
-                    format!("the turn's work has not finished after {patience:?}"),
-                ));
-            }
-            thread::sleep((start.elapsed() / 8).min(Duration::from_millis(2)));
-        }
-        Ok(())
+    /// Waits on the host, for `timeout` at most, until the last turn's work has run.
+    pub fn wait(&self, timeout: Duration) -> Result<()> {
+        // No turn is open, so one that seems to be could not be marked.
+        let is_unmarked = || matches!(*lock(&self.imports.work), Work::InTurn);
+        let is_done = |_| Ok::<_, Error>(self.imports.is_finished()? || is_unmarked() && lock(&self.stream).is_idle()?);
+        let deadline = Deadline::after(timeout);
+        if deadline.wait(is_done)? { Ok(()) } else { Err(deadline.missed("the turn's work has not finished")) }
     }
 
     /// Fails with [`PeerLost`](ErrorKind::PeerLost) once the exporter has died or closed its end. It does not wait.
@@ -176,7 +165,7 @@ impl Imports {
 
 /// Tells the exporter when a fault means that the signal that it waits for will never come.
 fn watchdog(imports: Arc<Imports>) -> Result<Ticker> {
-    Ticker::start("vkcuda-import", move || {
+    Ticker::every_tick("vkcuda-import", move || {
         if let Err(error) = imports.is_finished()
             && error.kind() == ErrorKind::ComputeLost
         {
@@ -198,9 +187,9 @@ fn find_device(description: &Description, candidates: &[Candidate]) -> Result<us
 impl Drop for Importer {
     fn drop(&mut self) {
         let channel = &self.imports.channel;
-        let settled = self.wait(DROP_PATIENCE).map(|()| channel.close()).or_else(|error| {
+        let settled = self.wait(DROP_TIMEOUT).map(|()| channel.close()).or_else(|error| {
             channel.hang_up(error.message());
-            self.wait(DROP_PATIENCE)
+            self.wait(DROP_TIMEOUT)
         });
         if let Err(error) = settled
             && error.kind() != ErrorKind::ComputeLost

@@ -15,8 +15,9 @@ use crate::{
     backend::Place,
     error::{Error, ErrorKind, Result},
     gpu::{Context, Gpu, Kind, Shared, resources},
-    sync::{Handoff, Lease, Resource, Side, Ticker},
-    types::{Backend, ResourceId, pairing::Uuid},
+    os::Ticker,
+    sync::{Handoff, Lease, Resource, Side},
+    types::{ResourceId, pairing::Uuid},
     vulkan::{self, Batch, Semaphore},
 };
 
@@ -60,7 +61,7 @@ impl Gpu {
     pub fn export(&self, shared: &[&dyn Shared]) -> Result<(Link, Export)> {
         let (context, device) = (&self.context, &self.context.vulkan);
         check_count(shared.len())?;
-        if context.backend != Backend::Cuda {
+        if !context.capabilities.shares_with_cuda_programs {
             let message = format!("the {} back end cannot share with another process", context.backend);
             return Err(Error::unsupported(message).with_remedy("use the cuda back end"));
         }
@@ -78,7 +79,7 @@ impl Gpu {
             let (allocation_bytes, dedicated, offset) = (binding.size, binding.dedicated, binding.offset + start);
             exported.push(resource.id);
             described.push(ResourceDesc { allocation_bytes, dedicated, offset, contents });
-            memory.push(binding.export(device)?.fd);
+            memory.push(binding.export(device)?.handle.into());
         }
 
         let (channel, turns) = Channel::exporter()?;
@@ -86,11 +87,11 @@ impl Gpu {
         let export = Export {
             description: Description::new(Uuid(context.uuid), described),
             turns,
-            exporter_timeline: wire.ours.export()?,
-            importer_timeline: wire.theirs.export()?,
+            exporter_timeline: wire.ours.export()?.into(),
+            importer_timeline: wire.theirs.export()?.into(),
             memory,
         };
-        let timeline = context.note_loss(context.lease(Side::Remote))?;
+        let timeline = context.health.note(context.lease(Side::Remote))?;
         let link = Link {
             _watchdog: watchdog(context.core.clone(), wire.clone(), timeline.party)?,
             courier: Courier::start(wire.clone())?,
@@ -134,14 +135,14 @@ impl Link {
     /// Takes lent resources back, so that queues and streams can have them.
     ///
     /// It waits until the other process has ended its turn on them, but not for that turn's work to run. After
-    /// `patience`, which may be zero, it fails with [`Timeout`](ErrorKind::Timeout) and changes nothing.
-    pub fn take(&mut self, shared: &[&dyn Shared], patience: Duration) -> Result<()> {
+    /// `timeout`, which may be zero, it fails with [`Timeout`](ErrorKind::Timeout) and changes nothing.
+    pub fn take(&mut self, shared: &[&dyn Shared], timeout: Duration) -> Result<()> {
         let mask = self.mask(shared)?;
         if resources(shared).any(|resource| resource.ownership().holder() != Some(self.timeline.party)) {
             return Err(Error::new(ErrorKind::OutOfTurn, "cannot take the resource back: this link has not lent it")
                 .with_remedy("call give first"));
         }
-        let value = self.wire.channel.wait_for(mask, patience)?;
+        let value = self.wire.channel.wait_for(mask, timeout)?;
         self.release(value, |lent| shared.iter().any(|shared| shared.id() == lent.id))
     }
 
@@ -164,7 +165,7 @@ impl Link {
         unsafe {
             match self.context.proxy.get() {
                 Some(proxy) => proxy.submit(&self.handoff, &mut |_| Ok(())),
-                None => self.queue.submit(&self.context.vulkan.raw, &batch),
+                None => self.queue.submit(&self.context.vulkan, &batch),
             }
         }
     }
@@ -173,7 +174,7 @@ impl Link {
     ///
     /// It fails with [`PeerLost`](ErrorKind::PeerLost) if that process has died, since its work may not have run.
     pub fn wait(&self) -> Result<()> {
-        self.context.wait(self.timeline.submitted())?;
+        self.context.waiter.wait(self.timeline.submitted())?;
         self.wire.channel.check_turns_were_good()
     }
 
@@ -191,10 +192,10 @@ impl Link {
     fn settle(&mut self) -> Result<()> {
         let value = self.wire.channel.received();
         self.release(value, |_| true).or_else(|_| self.release(value, |_| true))?;
-        self.context.wait_for_signal(self.timeline.submitted()).or_else(|_| {
+        self.context.waiter.wait_for_signal(self.timeline.submitted()).or_else(|_| {
             // The watchdog now gives what the other process has not.
             self.wire.channel.hang_up("the link was dropped");
-            self.context.wait_for_signal(self.timeline.submitted())
+            self.context.waiter.wait_for_signal(self.timeline.submitted())
         })
     }
 }

@@ -1,11 +1,10 @@
 //! One resource, mapped into the importing process.
 
-use std::os::fd::OwnedFd;
-
 use super::ResourceDesc;
 use crate::{
     backend::{Device, ExportedMemory, Handle, Level},
-    error::{Error, ErrorKind, Result},
+    error::{ErrorKind, Result},
+    os::ExternalHandle,
 };
 
 /// Fields drop in order: the surfaces before their arrays.
@@ -19,8 +18,8 @@ pub(super) struct Mapped {
 }
 
 impl Mapped {
-    pub fn new(device: &dyn Device, desc: &ResourceDesc, fd: OwnedFd) -> Result<Self> {
-        let memory = ExportedMemory { fd, size: desc.allocation_bytes, dedicated: desc.dedicated, type_index: 0 };
+    pub fn new(device: &dyn Device, desc: &ResourceDesc, handle: ExternalHandle) -> Result<Self> {
+        let memory = ExportedMemory { handle, size: desc.allocation_bytes, dedicated: desc.dedicated, type_index: 0 };
         let what = format!("GPU memory of {} bytes that holds it", desc.allocation_bytes);
         let (Some(image), Some(allocated), None) = (desc.image(), desc.allocated_image(), desc.size_bytes()) else {
             let mapping = device.map_bytes(memory, desc.offset, desc.size_bytes().unwrap_or(0));
@@ -39,7 +38,8 @@ impl Mapped {
 /// Only the driver can tell what a descriptor is, and it says no more than that the import failed.
 pub(super) fn refused_as<T>(what: &str, imported: Result<T>) -> Result<T> {
     imported.map_err(|error| match error.kind() {
-        ErrorKind::Driver => Error::invalid(format!("the descriptor is no {what}: {}", error.message()))
+        ErrorKind::Driver => error
+            .explained(ErrorKind::InvalidInput, format_args!("the descriptor is no {what}"))
             .with_remedy("pass on the descriptors of one export, in their order"),
         _ => error,
     })

@@ -3,12 +3,12 @@
 #![doc = include_str!("../../docs/across-processes.md")]
 
 mod channel;
-mod deadline;
 mod description;
 mod export;
 mod importer;
 mod link;
 mod mapped;
+mod socket;
 #[cfg(test)]
 mod tests;
 mod turn;

@@ -1,19 +1,15 @@
 //! What an exporter shares with its importer besides memory, and the two threads that look after it.
 
-use std::{
-    sync::{Arc, mpsc},
-    thread::{self, JoinHandle},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use super::{
     channel::{Channel, Mask},
     description::MAX_RESOURCES,
 };
 use crate::{
-    error::{Error, Result},
-    os::exit,
-    sync::{Core, Party, Ticker},
+    error::Result,
+    os::{Ticker, Worker, exit},
+    sync::{Core, Party},
     vulkan::Semaphore,
 };
 
@@ -33,40 +29,28 @@ pub(super) struct Wire {
 ///
 /// CUDA alone could not release that stream if this process died. It has no signal from the host, and one from another
 /// stream is held up by a module load, a full launch queue or a shared hardware queue.
-pub(super) struct Courier(Option<(mpsc::SyncSender<Notice>, JoinHandle<()>)>);
+pub(super) struct Courier(Worker<Notice>);
 
 impl Courier {
     pub fn start(wire: Arc<Wire>) -> Result<Self> {
-        let (turns, inbox) = mpsc::sync_channel(MAX_RESOURCES);
-        let thread = thread::Builder::new().name("vkcuda-courier".into()).spawn(move || {
+        let worker = Worker::start("vkcuda-courier", MAX_RESOURCES, Duration::MAX, move |inbox| {
             let deliver = |(value, mask)| exit::postponed(|| wire.deliver(value, mask)).unwrap_or(Ok(()));
             if let Err(error) = inbox.iter().try_for_each(deliver) {
                 wire.channel.hang_up(error.message());
             }
         });
-        Ok(Self(Some((turns, thread.map_err(|error| Error::io("start a thread", error))?))))
+        worker.map(Self)
     }
 
     /// Never blocks: each turn under way has a resource of its own.
     pub fn carry(&self, value: u64, mask: Mask) {
-        if let Some((turns, _)) = &self.0 {
-            // If the thread has gone the link has ended, and the next call says so.
-            let _ = turns.send((value, mask));
-        }
+        // If the thread has gone the link has ended, and the next call says so.
+        let _ = self.0.send((value, mask));
     }
 
     /// Waits until every turn is announced, or the link has ended.
     pub fn finish(&mut self) {
-        if let Some((turns, thread)) = self.0.take() {
-            drop(turns);
-            let _ = thread.join();
-        }
-    }
-}
-
-impl Drop for Courier {
-    fn drop(&mut self) {
-        self.finish();
+        self.0.finish();
     }
 }
 
@@ -86,10 +70,10 @@ impl Wire {
 pub(super) fn watchdog(core: Arc<Core>, wire: Arc<Wire>, party: Party) -> Result<Ticker> {
     let rescue = move || {
         let Wire { channel, theirs, .. } = &*wire;
-        let is_waiting = channel.has_ended() && !core.is_reached(core.timelines.of(party).submitted())?;
+        let is_waiting = channel.has_ended() && !core.timelines.is_reached(core.timelines.of(party).submitted())?;
         if is_waiting && theirs.value()? < channel.received() { theirs.signal(channel.received()) } else { Ok(()) }
     };
-    Ticker::start("vkcuda-link", move || {
+    Ticker::every_tick("vkcuda-link", move || {
         if let Err(error) = rescue() {
             tracing::warn!("cannot release Vulkan from a lost process: {error}");
         }

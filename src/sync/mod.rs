@@ -4,23 +4,25 @@ mod activity;
 mod core;
 mod graveyard;
 mod handoff;
+mod health;
 mod ownership;
 mod queue_lane;
 mod resource;
 mod stream_lane;
 mod tap;
 mod timeline;
-mod watchdog;
+mod waiter;
+pub(crate) mod watchdog;
 
 pub use self::{activity::EventKind, handoff::Handoff, resource::Resource};
 pub(crate) use self::{
     activity::{Activity, TimedActivity},
     core::Core,
+    health::Health,
     ownership::{Ownership, Party, Point, Side},
     queue_lane::{Proxy, QueueLane, Resources, Step, Submission},
     resource::{Binding, Target, ViewKey},
     stream_lane::StreamLane,
     tap::Tap,
     timeline::Lease,
-    watchdog::Ticker,
 };

@@ -8,7 +8,6 @@ use ash::vk;
 use crate::{
     error::{Error, Result},
     sync::{Core, Handoff, Lease, Ownership, Party, Point, Resource, Side, Target},
-    types::Backend,
     vulkan::{self, Access, Barriers, Batch, CommandRing, Commands, Consumer},
 };
 
@@ -67,7 +66,7 @@ impl QueueLane {
     pub fn new(core: &Arc<Core>, queue: Arc<vulkan::Queue>) -> Result<Self> {
         Ok(Self {
             commands: Some(CommandRing::new(&core.vulkan, queue.family, MAX_PENDING_SUBMITS)?),
-            timeline: core.note_loss(core.lease(Side::Vulkan))?,
+            timeline: core.health.note(core.lease(Side::Vulkan))?,
             queue,
             handoff: Handoff::default(),
             held: Vec::new(),
@@ -146,7 +145,7 @@ impl QueueLane {
             let (commands, signals) = (ring.record(reuse, record)?, handoff.signals);
             let batch = Batch { waits: &handoff.waits, commands, signals, binary_signal: turn.binary_signal };
             // SAFETY: as above, and so is the command pool.
-            unsafe { queue.submit(device, &batch) }?;
+            unsafe { queue.submit(&core.vulkan, &batch) }?;
         }
 
         let point = timeline.advance();
@@ -189,7 +188,7 @@ impl QueueLane {
         if is_free || ring.len() < self.max_pending {
             return Ok(is_free);
         }
-        self.core.wait_for_signal(Point { party: self.timeline.party, value: oldest }).map(|()| true)
+        self.core.waiter.wait_for_signal(Point { party: self.timeline.party, value: oldest }).map(|()| true)
     }
 
     /// Claims every resource or none, and writes the step's waits and barriers to `self.handoff`.
@@ -226,18 +225,15 @@ impl QueueLane {
         Ok(claims)
     }
 
-    /// A wait for a queue, behind one for a host signal, makes the validation layer (1.4.341) look at command buffers
-    /// after they are reused or freed. So where signals pass through the host, it is shown no such wait.
     fn add_wait(&mut self, point: Point) -> Result<()> {
-        let is_for_queue = point.party.side == Side::Vulkan;
-        match self.core.backend {
-            // Lavapipe has one queue, so the barriers order its submits.
-            Backend::Cpu if is_for_queue => {}
-            backend if is_for_queue && !backend.has_native_interop() && vulkan::is_validating() => {
-                self.core.wait_for_signal(point)?;
-            }
-            _ => self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value),
+        let (quirks, is_for_queue) = (&self.core.vulkan.quirks, point.party.side == Side::Vulkan);
+        if is_for_queue && quirks.has_one_queue {
+            return Ok(());
         }
+        if is_for_queue && quirks.hides_waits_for_queues && !self.core.capabilities.imports_semaphores {
+            return self.core.waiter.wait_for_signal(point);
+        }
+        self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value);
         Ok(())
     }
 
@@ -268,7 +264,7 @@ impl Drop for QueueLane {
                 tracing::warn!("a dropped queue cannot release what it holds: {error}");
             }
         }
-        self.core.retire(self.last(), self.commands.take());
+        self.core.graveyard.retire(self.last(), self.commands.take());
     }
 }
 

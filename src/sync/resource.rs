@@ -46,8 +46,8 @@ impl Binding {
     #[allow(unsafe_code)]
     pub fn export(&self, device: &vulkan::Device) -> Result<ExportedMemory> {
         // SAFETY: a binding is made only of exportable memory of its context's device.
-        let fd = unsafe { device.export_memory(self.memory) }?;
-        Ok(ExportedMemory { fd, size: self.size, dedicated: self.dedicated, type_index: self.type_index })
+        let handle = unsafe { device.export_memory(self.memory) }?;
+        Ok(ExportedMemory { handle, size: self.size, dedicated: self.dedicated, type_index: self.type_index })
     }
 }
 

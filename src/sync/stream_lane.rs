@@ -1,6 +1,6 @@
 //! CUDA's side of a hand-off: the waits before a scope's work, and the signal after it.
 
-use std::{sync::Arc, thread, time::Duration, time::Instant};
+use std::sync::Arc;
 
 use crate::{
     backend,
@@ -94,11 +94,8 @@ impl StreamLane {
         describe: impl FnOnce() -> Activity,
         work: impl FnOnce(&mut dyn backend::Stream) -> Result<()>,
     ) -> Result<()> {
-        let mut start = None;
-        while alive(&mut self.stream)?.is_full() {
-            self.core.check_deadline(*start.get_or_insert_with(Instant::now))?;
-            thread::sleep(Duration::from_micros(200));
-        }
+        let stream = alive(&mut self.stream)?;
+        self.core.waiter.wait_until(|| Ok(!stream.is_full()))?;
         self.prepare_work()?;
         self.core.trace.on_stream(&self.core, alive(&mut self.stream)?, self.timeline.party, describe, work)
     }
@@ -132,16 +129,14 @@ impl StreamLane {
 
     /// Tries the signal again until it works, or until the stream is idle or lost and the host can give it.
     fn signal_somehow(&mut self) -> Result<()> {
-        let start = Instant::now();
-        while let Err(error) = self.signal() {
-            let is_lost = |error: &Error| error.kind() == ErrorKind::ComputeLost;
+        let is_lost = |error: &Error| error.kind() == ErrorKind::ComputeLost;
+        self.core.clone().waiter.wait_until(|| {
+            let Err(error) = self.signal() else { return Ok(true) };
             if is_lost(&error) || alive(&mut self.stream)?.is_idle().unwrap_or_else(|error| is_lost(&error)) {
-                return self.timeline.signal_from_host(self.timeline.next().value);
+                return self.timeline.signal_from_host(self.timeline.next().value).map(|()| true);
             }
-            self.core.check_deadline(start)?;
-            thread::sleep(Duration::from_millis(1));
-        }
-        Ok(())
+            Ok(false)
+        })
     }
 }
 
@@ -157,6 +152,6 @@ impl Drop for StreamLane {
         if let Err(error) = self.end() {
             tracing::warn!("a dropped stream cannot release what it holds: {error}");
         }
-        self.core.retire(self.timeline.promised(), self.stream.take());
+        self.core.graveyard.retire(self.timeline.promised(), self.stream.take());
     }
 }

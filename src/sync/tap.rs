@@ -6,7 +6,6 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
-    thread,
     time::{Duration, Instant},
 };
 
@@ -14,7 +13,7 @@ use super::{Activity, EventKind, TimedActivity};
 use crate::{
     backend::{self, Timestamp},
     error::{Error, Result},
-    os::lock,
+    os::{Deadline, lock},
     sync::{Core, Party, Point, Resources},
     vulkan::{self, Commands, Timestamps},
 };
@@ -23,7 +22,7 @@ use crate::{
 const MAX_PENDING: usize = 8192;
 
 /// How long the end of a trace waits for timestamps. Later ones are of turns that have not ended.
-const LAST_TIMESTAMP_PATIENCE: Duration = Duration::from_secs(1);
+const LAST_TIMESTAMP_TIMEOUT: Duration = Duration::from_secs(1);
 
 enum Times {
     Stream([Box<dyn Timestamp>; 2]),
@@ -80,7 +79,9 @@ impl Recording {
                 Some(end) => start.read()?.map(|start| [start, end]),
                 None => None,
             },
-            Times::Queue { pair, bits, point } if core.is_reached(point)? => Some(self.timestamps.finish(pair, bits)?),
+            Times::Queue { pair, bits, point } if core.timelines.is_reached(point)? => {
+                Some(self.timestamps.finish(pair, bits)?)
+            }
             Times::Queue { .. } => None,
             Times::Host(moment) => Some([moment; 2]),
         })
@@ -102,7 +103,7 @@ impl Tap {
             return Err(Error::invalid("this Gpu is being traced already").with_remedy("finish that recorder first"));
         }
         let timestamps = Timestamps::new(&core.vulkan)?;
-        core.note_loss(core.compute.calibrate_clock())?;
+        core.health.note(core.compute.calibrate_clock())?;
         *current = Some(Arc::new(Recording { timestamps, start: Instant::now(), capacity, log: Mutex::default() }));
         self.is_on.store(true, Ordering::Release);
         Ok(())
@@ -112,21 +113,19 @@ impl Tap {
     pub fn finish(&self, core: &Core) -> Result<(Vec<TimedActivity>, u64)> {
         let recording = self.recording().ok_or_else(|| Error::invalid("nothing is being traced"))?;
         self.is_on.store(false, Ordering::Release);
-        core.drain()?;
+        core.waiter.drain()?;
         let mut log = lock(&recording.log);
         // A stream's last timestamp follows its signal, so it may not have come yet.
-        let start = Instant::now();
-        recording.settle(core, &mut log);
-        while !log.pending.is_empty() && start.elapsed() < LAST_TIMESTAMP_PATIENCE {
-            thread::sleep(Duration::from_micros(100));
+        Deadline::after(LAST_TIMESTAMP_TIMEOUT).poll(|| {
             recording.settle(core, &mut log);
-        }
+            log.pending.is_empty()
+        });
         Ok((std::mem::take(&mut log.events).into(), log.dropped + log.pending.len() as u64))
     }
 
     pub fn stop(&self, core: &Core) {
         self.is_on.store(false, Ordering::Release);
-        core.retire_after_streams(lock(&self.recording).take());
+        core.graveyard.retire_after_streams(lock(&self.recording).take());
     }
 
     fn recording(&self) -> Option<Arc<Recording>> {
@@ -185,7 +184,7 @@ impl VulkanSpan {
         let times = self.pair.take().map(|pair| Times::Queue { pair, bits: self.queue.timestamp_bits, point });
         self.recording.add(core, what, point.party, times);
         // The query pool must outlive the submit, even if the recorder does not.
-        core.retire(point, self.recording.clone());
+        core.graveyard.retire(point, self.recording.clone());
     }
 }
 

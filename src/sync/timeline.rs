@@ -22,8 +22,7 @@ use crate::{
 pub(crate) struct Timeline {
     pub party: Party,
     pub semaphore: SharedSemaphore,
-    /// The validation layer ignores exported semaphores, and would report races between queues that are in order.
-    /// So under it a queue also signals this private timeline, and Vulkan waits for that one.
+    /// See [`vulkan::Quirks::needs_private_timelines`].
     twin: Option<vulkan::Semaphore>,
     /// The highest value whose signal is enqueued.
     submitted: AtomicU64,
@@ -73,10 +72,10 @@ impl Timeline {
         Ok(self.reached.load(Ordering::Acquire) >= value || self.value()? >= value)
     }
 
-    /// Whether `value` was reached within `patience`.
-    pub fn wait(&self, value: u64, patience: Duration) -> Result<bool> {
+    /// Whether `value` was reached within `timeout`.
+    pub fn wait(&self, value: u64, timeout: Duration) -> Result<bool> {
         for semaphore in self.twin.iter().chain([&*self.semaphore.vulkan]) {
-            if self.reached.load(Ordering::Acquire) < value && !semaphore.wait(value, patience)? {
+            if self.reached.load(Ordering::Acquire) < value && !semaphore.wait(value, timeout)? {
                 return Ok(false);
             }
         }
@@ -160,7 +159,7 @@ impl Timelines {
         }
         let semaphore = Arc::new(vulkan::Semaphore::new(vulkan, self.first_value)?);
         let imported = compute.import_semaphore(&semaphore)?;
-        let needs_twin = side == Side::Vulkan && imported.is_some() && vulkan::is_validating();
+        let needs_twin = side == Side::Vulkan && imported.is_some() && vulkan.quirks.needs_private_timelines;
         let timeline = Arc::new(Timeline {
             twin: needs_twin.then(|| vulkan::Semaphore::private(vulkan, self.first_value)).transpose()?,
             party: Party { index: all.len() as u32, side },
@@ -177,6 +176,10 @@ impl Timelines {
 
     pub fn of(&self, party: Party) -> Arc<Timeline> {
         lock(&self.all)[party.index as usize].clone()
+    }
+
+    pub fn is_reached(&self, point: Point) -> Result<bool> {
+        self.of(point.party).has_reached(point.value)
     }
 
     pub fn streams(&self) -> impl Iterator<Item = Arc<Timeline>> {

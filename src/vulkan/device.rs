@@ -5,7 +5,7 @@ use std::{ffi::CStr, sync::Arc};
 
 use ash::{ext, khr, vk};
 
-use super::{Instance, Queue, loader::lifecycle_lock};
+use super::{Instance, Queue, Quirks, loader::lifecycle_lock};
 use crate::error::{Call, Error, Result};
 
 /// What a device must be able to do.
@@ -45,6 +45,7 @@ pub(crate) struct Device {
     pub queues: Vec<Arc<Queue>>,
     /// Whether this crate created the device, and so knows which features are on.
     pub owned: bool,
+    pub quirks: Quirks,
     pub instance: Arc<Instance>,
 }
 
@@ -112,7 +113,6 @@ impl Device {
         queues: Vec<Arc<Queue>>,
         owned: bool,
     ) -> Arc<Self> {
-        super::layer::detect(instance, physical);
         let mut allocation = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut allocation);
         // SAFETY: `physical` is of this instance, and of Vulkan 1.2 or later.
@@ -132,6 +132,8 @@ impl Device {
             extensions,
             queues,
             owned,
+            // SAFETY: as above.
+            quirks: unsafe { Quirks::detect(instance, physical, !owned) },
             instance: instance.clone(),
         })
     }

@@ -1,15 +1,15 @@
 //! Device memory, and its way in and out as a descriptor.
 #![allow(unsafe_code)]
 
-use std::{
-    os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use ash::vk;
 
 use super::{Device, Owned};
-use crate::error::{Call, Result};
+use crate::{
+    error::{Call, Error, Result},
+    os::ExternalHandle,
+};
 
 pub(super) const OPAQUE_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 
@@ -49,15 +49,12 @@ impl Memory {
     }
 
     /// # Safety
-    /// `fd` is an opaque descriptor of `size` bytes of this physical device's memory, of `type_index`, not dedicated.
-    pub unsafe fn import(device: &Arc<Device>, fd: OwnedFd, size: u64, type_index: u32) -> Result<Self> {
-        let fd = super::layer::renumbered(fd);
-        let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(OPAQUE_FD).fd(fd.as_raw_fd());
-        let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
-        let memory = Self::allocate(device, info, size, type_index, false)?;
-        // Vulkan owns the descriptor after a successful import, and only then.
-        let _ = fd.into_raw_fd();
-        Ok(memory)
+    /// `handle` is an opaque descriptor of `size` bytes of this physical device's memory, of `type_index`, not dedicated.
+    pub unsafe fn import(device: &Arc<Device>, handle: ExternalHandle, size: u64, type_index: u32) -> Result<Self> {
+        device.quirks.for_import(handle).give(|fd| {
+            let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(OPAQUE_FD).fd(fd);
+            Self::allocate(device, vk::MemoryAllocateInfo::default().push_next(&mut import), size, type_index, false)
+        })
     }
 
     fn allocate(
@@ -72,9 +69,7 @@ impl Memory {
         let heap =
             heap.and_then(|heap| device.memory_types.memory_heaps.get(heap as usize)).map_or(0, |heap| heap.size);
         if size > heap {
-            return Err(crate::error::Error::out_of_memory(format!(
-                "{size} bytes are more than the device's heap of {heap}"
-            )));
+            return Err(Error::out_of_memory(format!("{size} bytes are more than the device's heap of {heap}")));
         }
         // SAFETY: the type exists, the size fits its heap, and the chain outlives the call.
         let raw =
@@ -87,7 +82,7 @@ impl Memory {
     }
 
     /// A new descriptor for memory from [`Memory::exportable`].
-    pub fn export(&self) -> Result<OwnedFd> {
+    pub fn export(&self) -> Result<ExternalHandle> {
         // SAFETY: this memory is alive, and only exportable memory is exported.
         unsafe { self.owned.device.export_memory(self.raw()) }
     }
@@ -103,11 +98,11 @@ impl Memory {
 impl Device {
     /// # Safety
     /// `memory` is of this device, and was allocated for export as an opaque descriptor.
-    pub unsafe fn export_memory(&self, memory: vk::DeviceMemory) -> Result<OwnedFd> {
+    pub unsafe fn export_memory(&self, memory: vk::DeviceMemory) -> Result<ExternalHandle> {
         let info = vk::MemoryGetFdInfoKHR::default().memory(memory).handle_type(OPAQUE_FD);
         // SAFETY: the caller's promise.
         let fd = unsafe { self.memory_fd.get_memory_fd(&info) }.call("vkGetMemoryFdKHR")?;
         // SAFETY: each call returns a new descriptor that belongs to the application.
-        Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+        unsafe { ExternalHandle::exported_by("vkGetMemoryFdKHR", fd) }
     }
 }

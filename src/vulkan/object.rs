@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 
-use super::{Device, serialised};
+use super::Device;
 use crate::error::{Call, Result};
 
 pub(crate) trait Destroy: Copy {
@@ -58,6 +58,6 @@ impl Device {
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: this is the only owner, and the type's rule is that no work is pending.
-        serialised(|| unsafe { self.raw.destroy(&self.device.raw) });
+        self.device.quirks.serialised(|| unsafe { self.raw.destroy(&self.device.raw) });
     }
 }

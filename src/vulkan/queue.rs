@@ -8,7 +8,7 @@ use std::{
 
 use ash::{prelude::VkResult, vk};
 
-use super::serialised;
+use super::Device;
 use crate::{
     error::{Call, Error, Result},
     os::lock,
@@ -98,7 +98,7 @@ impl Queue {
 
     /// # Safety
     /// `device` is this queue's, and everything in `batch` stays alive until the work has finished.
-    pub unsafe fn submit(&self, device: &ash::Device, batch: &Batch<'_>) -> Result<()> {
+    pub unsafe fn submit(&self, device: &Device, batch: &Batch<'_>) -> Result<()> {
         let (mut semaphores, mut values, mut count) = ([vk::Semaphore::null(); 3], [0; 3], 0);
         for signal in batch.signals.into_iter().flatten().chain(batch.binary_signal.map(|semaphore| (semaphore, 0))) {
             (semaphores[count], values[count]) = signal;
@@ -116,7 +116,7 @@ impl Queue {
             .push_next(&mut timeline);
         let status: VkResult<()> =
             // SAFETY: the queue is locked, and the caller vouches for the batch.
-            self.with(|queue| serialised(|| unsafe { device.queue_submit(queue, &[info], vk::Fence::null()) }))?;
+            self.with(|queue| device.quirks.serialised(|| unsafe { device.raw.queue_submit(queue, &[info], vk::Fence::null()) }))?;
         status.call("vkQueueSubmit")
     }
 }

@@ -1,19 +1,14 @@
 //! Timeline semaphores.
 #![allow(unsafe_code)]
 
-use std::{
-    os::fd::{FromRawFd, OwnedFd},
-    sync::Arc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use ash::vk;
 
-use super::{Device, Owned, is_validating, serialised};
+use super::{Device, Owned};
 use crate::{
     error::{Call, Result},
-    os::exit,
+    os::{Deadline, ExternalHandle, exit},
 };
 
 const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
@@ -48,53 +43,50 @@ impl Semaphore {
     }
 
     /// A new descriptor. The device must have `VK_KHR_external_semaphore_fd`.
-    pub fn export(&self) -> Result<OwnedFd> {
+    pub fn export(&self) -> Result<ExternalHandle> {
         let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.raw()).handle_type(OPAQUE_FD);
         // SAFETY: the semaphore was created for this export.
         let fd = unsafe { self.0.device.semaphore_fd.get_semaphore_fd(&info) }.call("vkGetSemaphoreFdKHR")?;
         // SAFETY: each call returns a new descriptor that belongs to the application.
-        Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+        unsafe { ExternalHandle::exported_by("vkGetSemaphoreFdKHR", fd) }
     }
 
     pub fn value(&self) -> Result<u64> {
         exit::check()?;
         // SAFETY: a live timeline, which needs no external synchronisation.
-        serialised(|| unsafe { self.0.device.raw.get_semaphore_counter_value(self.raw()) })
+        self.0
+            .device
+            .quirks
+            .serialised(|| unsafe { self.0.device.raw.get_semaphore_counter_value(self.raw()) })
             .call("vkGetSemaphoreCounterValue")
     }
 
     /// Whether `value` was reached within `timeout`.
     pub fn wait(&self, value: u64, timeout: Duration) -> Result<bool> {
-        exit::check()?;
-        if is_validating() {
-            return self.poll(value, timeout);
-        }
-        let (semaphores, values) = ([self.raw()], [value]);
+        let Owned { raw, device } = &self.0;
+        let (semaphores, values) = ([*raw], [value]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-        // SAFETY: a live timeline, which needs no external synchronisation.
-        match unsafe { self.0.device.raw.wait_semaphores(&info, timeout.as_nanos().try_into().unwrap_or(u64::MAX)) } {
-            Err(vk::Result::TIMEOUT) => Ok(false),
-            other => other.call("vkWaitSemaphores").map(|()| true),
-        }
-    }
-
-    /// A wait that does not keep other threads out of the layer.
-    fn poll(&self, value: u64, timeout: Duration) -> Result<bool> {
-        let start = Instant::now();
-        while self.value()? < value {
-            let waited = start.elapsed();
-            if waited >= timeout {
-                return Ok(false);
+        Deadline::after(timeout).wait(|slice| {
+            if device.quirks.polls_semaphores() {
+                return Ok(self.value()? >= value);
             }
-            thread::sleep((waited / 8).min(Duration::from_millis(2)));
-        }
-        Ok(true)
+            exit::check()?;
+            // SAFETY: a live timeline, which needs no external synchronisation.
+            match unsafe { device.raw.wait_semaphores(&info, slice.as_nanos() as u64) } {
+                Err(vk::Result::TIMEOUT) => Ok(false),
+                other => other.call("vkWaitSemaphores").map(|()| true),
+            }
+        })
     }
 
     /// Signals from the host. The caller is the only signaller, and `value` is above the current one.
     pub fn signal(&self, value: u64) -> Result<()> {
         let info = vk::SemaphoreSignalInfo::default().semaphore(self.raw()).value(value);
         // SAFETY: a live timeline, which needs no external synchronisation.
-        serialised(|| unsafe { self.0.device.raw.signal_semaphore(&info) }).call("vkSignalSemaphore")
+        self.0
+            .device
+            .quirks
+            .serialised(|| unsafe { self.0.device.raw.signal_semaphore(&info) })
+            .call("vkSignalSemaphore")
     }
 }

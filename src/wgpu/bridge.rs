@@ -64,8 +64,8 @@ impl Bridge {
             queue,
             device,
             raw: core.vulkan.raw.clone(),
-            timeout: core.timeout,
-            streams_signal_from_host: !core.backend.has_native_interop(),
+            timeout: core.waiter.timeout,
+            streams_signal_from_host: !core.capabilities.imports_semaphores,
             has_failed: AtomicBool::new(false),
         }
     }

@@ -7,7 +7,7 @@ use crate::{
     error::Result,
     gpu::{Gpu, GpuBuilder},
     present::PresentOptions,
-    types::{Backend, Format},
+    types::Format,
 };
 
 /// Chooses how a [`Window`] runs.
@@ -106,7 +106,8 @@ impl WindowBuilder {
             GpuSource::Given(gpu) => gpu,
             GpuSource::Open(builder) => builder.open()?,
         };
-        let size = self.settings.size.unwrap_or(if gpu.backend() == Backend::Cpu { [640, 360] } else { [1280, 720] });
+        let size =
+            self.settings.size.unwrap_or(if gpu.context.capabilities.is_software { [640, 360] } else { [1280, 720] });
         let options = self.vsync.map_or(self.options, |vsync| self.options.with_vsync(vsync));
         Ok(Window::new(self.settings, Frame::new(gpu, size, self.format, options)?))
     }

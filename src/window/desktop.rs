@@ -62,9 +62,9 @@ impl Desktop {
         Ok(Self { presenter, window, _registration: id, events, visibility, title, size, is_closed: false })
     }
 
-    /// Takes in events, after waiting at most `patience` for one.
-    pub fn poll(&mut self, input: &mut Input, patience: Duration) -> Result<()> {
-        event_thread::pump(patience)?;
+    /// Takes in events, after waiting at most `timeout` for one.
+    pub fn poll(&mut self, input: &mut Input, timeout: Duration) -> Result<()> {
+        event_thread::pump(timeout)?;
         for event in self.events.try_iter() {
             match event {
                 WindowEvent::Resized(size) => self.size = size.into(),

@@ -9,7 +9,6 @@ use std::{
         OnceLock,
         mpsc::{self, Receiver, Sender},
     },
-    thread,
     time::Duration,
 };
 
@@ -25,10 +24,16 @@ use winit::{
     window::{Window, WindowAttributes, WindowId},
 };
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    os::Worker,
+};
 
 /// How long the display server may take over one request.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Each caller has one under way, and leaves it behind only when it times out.
+const MOST_JOBS: usize = 1024;
 
 type Job = Box<dyn FnOnce(&mut Events) + Send>;
 
@@ -42,9 +47,9 @@ pub(super) fn open(attributes: WindowAttributes) -> Result<(Window, Receiver<Win
     })
 }
 
-/// Delivers the events of every window, after waiting at most `patience` for one.
-pub(super) fn pump(patience: Duration) -> Result<()> {
-    call(move |events| events.pump(patience))
+/// Delivers the events of every window, after waiting at most `timeout` for one.
+pub(super) fn pump(timeout: Duration) -> Result<()> {
+    call(move |events| events.pump(timeout))
 }
 
 /// Stops delivering to a window that has been dropped, and lets the window system hear that it has.
@@ -56,23 +61,22 @@ pub(super) fn forget(window: WindowId) -> Result<()> {
 }
 
 fn call<R: Send + 'static>(job: impl FnOnce(&mut Events) -> Result<R> + Send + 'static) -> Result<R> {
-    static JOBS: OnceLock<Result<Sender<Job>>> = OnceLock::new();
+    static JOBS: OnceLock<Result<Worker<Job>>> = OnceLock::new();
     let jobs = JOBS.get_or_init(start).as_ref().map_err(Error::duplicate)?;
     let (reply, answer) = mpsc::sync_channel(1);
     jobs.send(Box::new(move |events| drop(reply.send(job(events))))).map_err(|_| connection_lost())?;
-    answer.recv_timeout(PATIENCE).map_err(|error| match error {
+    answer.recv_timeout(TIMEOUT).map_err(|error| match error {
         mpsc::RecvTimeoutError::Disconnected => connection_lost(),
         mpsc::RecvTimeoutError::Timeout => {
-            Error::new(ErrorKind::Timeout, format!("the display server has not answered after {PATIENCE:?}"))
+            Error::new(ErrorKind::Timeout, format!("the display server has not answered after {TIMEOUT:?}"))
         }
     })?
 }
 
-fn start() -> Result<Sender<Job>> {
-    let (jobs, inbox) = mpsc::channel::<Job>();
+fn start() -> Result<Worker<Job>> {
     let (reply, started) = mpsc::sync_channel(1);
     // The flag for X11 is also the one for Wayland.
-    let serve = move || match EventLoop::builder().with_any_thread(true).build() {
+    let serve = move |inbox: Receiver<Job>| match EventLoop::builder().with_any_thread(true).build() {
         Ok(event_loop) => {
             let _ = reply.send(Ok(()));
             let mut events = Events { event_loop, router: Router::default(), is_lost: false };
@@ -85,10 +89,7 @@ fn start() -> Result<Sender<Job>> {
         }
         Err(error) => drop(reply.send(Err(error.to_string()))),
     };
-    thread::Builder::new()
-        .name("vkcuda-events".into())
-        .spawn(serve)
-        .map_err(|error| Error::io("start a thread", error))?;
+    let jobs = Worker::start("vkcuda-events", MOST_JOBS, Duration::ZERO, serve)?;
     started.recv().map_err(|_| connection_lost())?.map(|()| jobs).map_err(|reason| {
         // winit puts the place in its own source before the cause.
         let cause = reason.strip_prefix("os error at ").and_then(|rest| rest.split_once(": "));
@@ -108,8 +109,8 @@ struct Events {
 }
 
 impl Events {
-    fn pump(&mut self, patience: Duration) -> Result<()> {
-        self.is_lost = matches!(self.event_loop.pump_app_events(Some(patience), &mut self.router), PumpStatus::Exit(_));
+    fn pump(&mut self, timeout: Duration) -> Result<()> {
+        self.is_lost = matches!(self.event_loop.pump_app_events(Some(timeout), &mut self.router), PumpStatus::Exit(_));
         if self.is_lost { Err(connection_lost()) } else { Ok(()) }
     }
 }

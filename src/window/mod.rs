@@ -162,16 +162,16 @@ impl Window {
             }
         };
         frame.requests.drain(..).for_each(|request| desktop.grant(request));
-        let mut patience = Duration::ZERO;
+        let mut timeout = Duration::ZERO;
         loop {
-            desktop.poll(&mut frame.input, patience)?;
+            desktop.poll(&mut frame.input, timeout)?;
             if desktop.is_closed || is_stopped() {
                 return Ok(false);
             }
             if desktop.wants_frame() {
                 return Ok(true);
             }
-            patience = IDLE_WAIT;
+            timeout = IDLE_WAIT;
         }
     }
 

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use crate::{
     gpu::Gpu,
     present::{Presenter, Route},
-    types::Backend,
 };
 
 const RATE_PERIOD: Duration = Duration::from_millis(500);
@@ -28,7 +27,7 @@ pub(super) struct Title {
 impl Title {
     pub fn new(name: &str, gpu: &Gpu, presenter: &Presenter) -> Self {
         let mut notes = String::new();
-        if gpu.backend() == Backend::Cpu {
+        if gpu.context.capabilities.is_software {
             notes +=
                 if gpu.fallback_reason().is_some() { " | CPU back end (no usable GPU)" } else { " | CPU back end" };
         }

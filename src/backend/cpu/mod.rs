@@ -18,11 +18,12 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::{compiler::Compiler, executor::Cores};
 use super::{
-    Device, ExportedMemory, Handle, Level, Limits, Module, Stream, TextureSource,
+    Capabilities, Device, ExportedMemory, Handle, Level, Limits, Module, Stream, TextureSource,
     host::{Fault, HostStream, PitchedSurface},
 };
 use crate::{
     error::{Error, Result},
+    os::STACK_BYTES,
     types::{
         Format, ImageDesc, Sampler, Source,
         pairing::{Candidate, Identity},
@@ -30,8 +31,15 @@ use crate::{
     vulkan::{self, Dedicated, Memory, Needs, Semaphore},
 };
 
-/// Room for the 512 KiB of local memory that CUDA allows a thread, many times over.
-const STACK_BYTES: usize = 8 << 20;
+pub(super) const CAPABILITIES: Capabilities = Capabilities {
+    maps_optimal_images: false,
+    imports_dedicated_memory: false,
+    imports_semaphores: false,
+    signals_after_fault: true,
+    knows_faults_without_asking: true,
+    shares_with_cuda_programs: false,
+    is_software: true,
+};
 
 pub(super) fn candidates() -> Vec<Candidate> {
     let cores = thread::available_parallelism().map_or(1, Into::into);
@@ -56,7 +64,7 @@ impl CpuDevice {
     pub fn open(vulkan: &Arc<vulkan::Device>) -> Result<Self> {
         let needs = Needs { memory_fd: true, ..Needs::default() };
         let cores = (ThreadPoolBuilder::new().thread_name(|_| "vkcuda-kernel".into()).stack_size(STACK_BYTES).build())
-            .map_err(|error| Error::io("start the CPU back end's threads", error))?;
+            .map_err(|error| Error::io("start the CPU back end's threads", std::io::Error::other(error)))?;
         Ok(Self {
             importer: vulkan::Device::create(&vulkan.instance, vulkan.physical, needs)?,
             cores: Arc::new(cores),
@@ -106,14 +114,14 @@ impl Device for CpuDevice {
 
     fn map_bytes(&self, memory: ExportedMemory, offset: u64, _size: u64) -> Result<Handle> {
         // SAFETY: it was exported by a device of the same physical device, and this back end's is never dedicated.
-        let mut imported = unsafe { Memory::import(&self.importer, memory.fd, memory.size, memory.type_index) }?;
+        let mut imported = unsafe { Memory::import(&self.importer, memory.handle, memory.size, memory.type_index) }?;
         Ok(Handle::new(imported.map()? as u64 + offset, imported))
     }
 
     fn allocate(&self, size: u64, type_index: u32) -> Result<ExportedMemory> {
         // The descriptor keeps the memory alive.
         let memory = Memory::exportable(&self.importer, size, type_index, Dedicated::No)?;
-        Ok(ExportedMemory { fd: memory.export()?, size, dedicated: false, type_index })
+        Ok(ExportedMemory { handle: memory.export()?, size, dedicated: false, type_index })
     }
 
     fn map_own(&self, memory: ExportedMemory) -> Result<Handle> {
@@ -135,7 +143,11 @@ impl Device for CpuDevice {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(HostStream::start(Cores(self.cores.clone()), self.fault.clone(), STACK_BYTES)?))
+        Ok(Box::new(HostStream::start(
+            Cores(self.cores.clone()),
+            self.fault.clone(),
+            self.importer.quirks.halts_streams_at_exit,
+        )?))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {

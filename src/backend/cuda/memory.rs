@@ -1,15 +1,11 @@
 //! Imports and maps Vulkan's memory, and allocates memory for Vulkan to import.
 #![allow(unsafe_code)]
 
-use std::{
-    os::fd::{AsRawFd, FromRawFd, OwnedFd},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use super::{
     context::{Context, Free, Object},
     describe,
-    fd::hand_over,
     sys::*,
 };
 use crate::{
@@ -18,12 +14,13 @@ use crate::{
         ffi::{descriptor::descriptor, library::call},
     },
     error::Result,
+    os::ExternalHandle,
     types::ImageDesc,
 };
 
 fn import(context: &Arc<Context>, memory: ExportedMemory) -> Result<Object> {
     let (runtime, free) = (context.runtime, Free::Runtime(context.runtime.cudaDestroyExternalMemory));
-    hand_over(memory.fd, |fd| {
+    memory.handle.give_or_lose(|fd| {
         let desc = describe::memory(fd, memory.size, memory.dedicated);
         // SAFETY: the descriptor is open, and belongs to an allocation of this size.
         unsafe { context.own(free, |raw| call!(runtime.cudaImportExternalMemory(raw, &desc))) }
@@ -85,7 +82,7 @@ pub(super) fn allocate(context: &Arc<Context>, size: u64, type_index: u32) -> Re
     let size = (size.checked_next_multiple_of(granularity as u64))
         .ok_or_else(|| crate::error::Error::out_of_memory(format!("{size} bytes cannot be allocated")))?;
     // SAFETY: each call writes one value. The new descriptor is ours, and keeps the memory after its release.
-    let fd = unsafe {
+    let handle = unsafe {
         let create = |raw: &mut Raw| call!(driver.cuMemCreate(raw, size as usize, &properties, 0));
         let allocation = context.own(Free::Driver(driver.cuMemRelease), create)?;
         call!(driver.cuMemExportToShareableHandle(
@@ -94,9 +91,9 @@ pub(super) fn allocate(context: &Arc<Context>, size: u64, type_index: u32) -> Re
             CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
             0
         ))?;
-        OwnedFd::from_raw_fd(fd)
+        ExternalHandle::exported_by("cuMemExportToShareableHandle", fd)?
     };
-    Ok(ExportedMemory { fd, size, dedicated: false, type_index })
+    Ok(ExportedMemory { handle, size, dedicated: false, type_index })
 }
 
 /// Reserved addresses, and the memory mapped at them.
@@ -122,11 +119,12 @@ impl Drop for AddressRange {
 
 pub(super) fn map_own(context: &Arc<Context>, memory: ExportedMemory) -> Result<Handle> {
     let _current = context.enter()?;
-    let (driver, size, fd) = (context.driver, memory.size as usize, memory.fd.as_raw_fd() as usize);
+    let (driver, size) = (context.driver, memory.size as usize);
     // SAFETY: the descriptor is open. This import leaves it to us, and the mapping outlives the import's release.
     let allocation = unsafe {
         context.own(Free::Driver(driver.cuMemRelease), |raw| {
-            call!(driver.cuMemImportFromShareableHandle(raw, fd, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR))
+            let kind = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+            memory.handle.lend(|fd| call!(driver.cuMemImportFromShareableHandle(raw, fd as usize, kind)))
         })
     }?;
     let mut address = 0;

@@ -5,7 +5,6 @@ mod clock;
 mod code;
 mod context;
 pub(super) mod describe;
-mod fd;
 mod libraries;
 mod memory;
 mod module;
@@ -16,7 +15,7 @@ pub(super) mod sys;
 #[cfg(test)]
 mod tests;
 
-use std::{os::fd::OwnedFd, ptr, sync::Arc};
+use std::{ptr, sync::Arc};
 
 pub(super) use libraries::{candidates, components};
 pub(crate) use stream::CudaStream;
@@ -28,13 +27,24 @@ use self::{
     sys::*,
 };
 use super::{
-    Device, ExportedMemory, Handle, Level, Limits, Module, Place, Stream, TextureSource, ffi::descriptor::descriptor,
-    ffi::library::call,
+    Capabilities, Device, ExportedMemory, Handle, Level, Limits, Module, Place, Stream, TextureSource,
+    ffi::{descriptor::descriptor, library::call},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
+    os::ExternalHandle,
     types::{Format, ImageDesc, Numeric, Sampler, Shape, Source, pairing::Candidate},
     vulkan::Semaphore,
+};
+
+pub(super) const CAPABILITIES: Capabilities = Capabilities {
+    maps_optimal_images: true,
+    imports_dedicated_memory: true,
+    imports_semaphores: true,
+    signals_after_fault: false,
+    knows_faults_without_asking: false,
+    shares_with_cuda_programs: true,
+    is_software: false,
 };
 
 pub(crate) struct CudaDevice {
@@ -72,10 +82,10 @@ impl CudaDevice {
     }
 
     /// Imports a timeline semaphore that Vulkan exported as an opaque descriptor.
-    pub fn import_timeline(&self, fd: OwnedFd) -> Result<Handle> {
+    pub fn import_timeline(&self, handle: ExternalHandle) -> Result<Handle> {
         let runtime = self.context.runtime;
         let free = Free::Runtime(runtime.cudaDestroyExternalSemaphore);
-        let imported = fd::hand_over(fd, |fd| {
+        let imported = handle.give_or_lose(|fd| {
             let desc = descriptor!(cudaExternalSemaphoreHandleDesc {
                 type_: cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd,
                 handle.fd: fd,

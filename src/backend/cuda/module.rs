@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     backend::{Kernel, Module, ffi::library::call, no_such_kernel},
-    error::{Error, ErrorKind, Result},
+    error::{DriverCode, Error, ErrorKind, Result},
 };
 
 const LOG_BYTES: usize = 16 << 10;
@@ -44,7 +44,7 @@ impl CudaModule {
                 }
                 status => {
                     let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-                    Err(refusal(context, name, &code, status, &log)?)
+                    Err(refusal(context, name, &code, status, &log)?.with_code(DriverCode::Cuda(status)))
                 }
             }
         };

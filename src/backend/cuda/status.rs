@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{libraries, sys::*};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{DriverCode, Error, ErrorKind, Result};
 
 impl Driver {
     pub(super) fn check(&self, call: &str, status: c_int) -> Result<()> {
@@ -73,7 +73,7 @@ pub(super) fn is_sticky(status: c_int) -> bool {
 #[cold]
 pub(super) fn error(call: &str, status: c_int, description: &str) -> Error {
     let message = format!("{call} failed with {description}");
-    match status {
+    let error = match status {
         _ if is_sticky(status) => Error::new(
             ErrorKind::ComputeLost,
             format!("a kernel faulted, and CUDA is lost for this process: {message}"),
@@ -96,5 +96,6 @@ pub(super) fn error(call: &str, status: c_int, description: &str) -> Error {
             .with_remedy("libcuda and the kernel module differ in version: reboot after updating the driver"),
         CUDA_ERROR_NOT_SUPPORTED => Error::unsupported(message),
         _ => Error::new(ErrorKind::Driver, message),
-    }
+    };
+    error.with_code(DriverCode::Cuda(status))
 }

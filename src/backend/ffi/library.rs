@@ -40,7 +40,7 @@ impl Library {
         // SAFETY: these are the vendor's own libraries, from folders that the user or the system chose.
         let handle = unsafe { libloading::Library::new(&path) }.map_err(|error| {
             let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            Error::new(ErrorKind::Missing, reason)
+            Error::new(ErrorKind::Missing, reason).with_source(error)
         })?;
         Ok(Self { handle: ManuallyDrop::new(handle), path })
     }

@@ -32,8 +32,7 @@ impl HipStream {
     fn run(&self, work: impl FnOnce(&Hip, Raw) -> Result<()>) -> Result<()> {
         let Object { context, raw, .. } = self.stream;
         context.enter().and_then(|_current| work(context.hip, raw)).map_err(|error| {
-            Error::new(ErrorKind::ComputeLost, format!("the HIP back end is lost: {}", error.message()))
-                .with_remedy("restart the program")
+            error.explained(ErrorKind::ComputeLost, "the HIP back end is lost").with_remedy("restart the program")
         })
     }
 }

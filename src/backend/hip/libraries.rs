@@ -12,7 +12,7 @@ use std::{
 use super::sys::*;
 use crate::{
     backend::ffi::library::{Library, call, once},
-    error::{Error, ErrorKind, Result},
+    error::{DriverCode, Error, ErrorKind, Result},
     types::pairing::{Candidate, Identity},
 };
 
@@ -72,7 +72,8 @@ impl Hip {
                 .with_remedy("check that rocminfo lists the GPU, and that you may open /dev/kfd (the render group)"),
             hipErrorNotSupported => Error::unsupported(message),
             _ => Error::new(ErrorKind::Driver, message),
-        })
+        }
+        .with_code(DriverCode::Hip(status)))
     }
 
     pub(super) fn version(&self) -> Result<[c_int; 2]> {

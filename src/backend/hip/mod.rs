@@ -15,31 +15,38 @@ mod sys;
 mod tests;
 mod trap;
 
-use std::{os::fd::AsRawFd, ptr, sync::Arc};
+use std::{ptr, sync::Arc};
 
 pub(super) use libraries::{candidates, components};
 
 use self::{context::Context, executor::HipStream, module::HipModule, sys::*, trap::TrapReport};
 use super::{
-    Device, ExportedMemory, Handle, Level, Limits, Module, Stream, TextureSource,
+    Capabilities, Device, ExportedMemory, Handle, Level, Limits, Module, Stream, TextureSource,
     cuda::describe,
-    ffi::descriptor::descriptor,
-    ffi::library::call,
+    ffi::{descriptor::descriptor, library::call},
     host::{Fault, HostStream, PitchedSurface},
 };
 use crate::{
     error::{Error, Result},
     types::{Format, ImageDesc, Sampler, Source},
-    vulkan::Semaphore,
+    vulkan::{self, Semaphore},
 };
 
-/// As much as a C program's thread has, which is what ROCm is tested with.
-const STACK_BYTES: usize = 8 << 20;
+pub(super) const CAPABILITIES: Capabilities = Capabilities {
+    maps_optimal_images: false,
+    imports_dedicated_memory: true,
+    imports_semaphores: false,
+    signals_after_fault: true,
+    knows_faults_without_asking: true,
+    shares_with_cuda_programs: false,
+    is_software: false,
+};
 
 pub(super) struct HipDevice {
     context: Context,
     architecture: String,
     has_textures: bool,
+    halts_streams_at_exit: bool,
     shared_bytes: u32,
     limits: Limits,
     traps: Arc<TrapReport>,
@@ -47,7 +54,7 @@ pub(super) struct HipDevice {
 }
 
 impl HipDevice {
-    pub fn open(ordinal: usize) -> Result<Self> {
+    pub fn open(ordinal: usize, vulkan: &vulkan::Device) -> Result<Self> {
         let (hip, ordinal, mut image_support) = (libraries::hip()?, ordinal as _, 0);
         let (context, properties) = (Context { hip, ordinal }, hip.properties(ordinal)?);
         // SAFETY: it writes one integer.
@@ -55,6 +62,7 @@ impl HipDevice {
         Ok(Self {
             context,
             architecture: libraries::text(&properties.gcnArchName),
+            halts_streams_at_exit: vulkan.quirks.halts_streams_at_exit,
             has_textures: image_support != 0,
             shared_bytes: properties.sharedMemPerBlock.try_into().unwrap_or(u32::MAX),
             limits: support::limits(&properties, image_support != 0),
@@ -80,7 +88,7 @@ impl Device for HipDevice {
 
     fn map_bytes(&self, memory: ExportedMemory, offset: u64, size: u64) -> Result<Handle> {
         let (context, hip) = (self.context, self.context.hip);
-        let whole = describe::memory(memory.fd.as_raw_fd(), memory.size, memory.dedicated);
+        let whole = memory.handle.lend(|fd| describe::memory(fd, memory.size, memory.dedicated));
         // ROCm takes a mapping's address for the start of the allocation, so copies through one at an offset go astray.
         let range = descriptor!(hipExternalMemoryBufferDesc { size: offset + size });
         // SAFETY: the descriptor is open and of that size, and HIP checks the range against it.
@@ -136,7 +144,7 @@ impl Device for HipDevice {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         let stream = HipStream::new(self.context, self.traps.clone())?;
-        Ok(Box::new(HostStream::start(stream, self.fault.clone(), STACK_BYTES)?))
+        Ok(Box::new(HostStream::start(stream, self.fault.clone(), self.halts_streams_at_exit)?))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {

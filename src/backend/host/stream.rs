@@ -7,18 +7,17 @@ use std::{
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
-        mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
+        mpsc::Receiver,
     },
-    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use crate::{
     backend::{BoxCopy, Kernel, SharedSemaphore, Stream, Timestamp},
     error::{Error, ErrorKind, Result},
-    os::{exit, lock},
+    os::{Deadline, Worker, exit, lock},
     types::Grid,
-    vulkan::{self, Semaphore},
+    vulkan::Semaphore,
 };
 
 /// The jobs that may be queued before the caller has to wait, as it does for a driver's queue.
@@ -26,13 +25,10 @@ use crate::{
 const QUEUE_LENGTH: usize = 1024;
 
 /// How long a dropped stream waits for its thread, before leaving it to finish alone.
-const DROP_PATIENCE: Duration = Duration::from_millis(100);
-
-/// How often a wait looks whether the process is exiting.
-const WAIT_SLICE: Duration = Duration::from_millis(50);
+const JOIN_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How long a wait or a signal that fails is tried again.
-const RETRY_PATIENCE: Duration = Duration::from_secs(1);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Does a stream's work, in order, on the stream's thread. Work may still be running when a call returns.
 pub(crate) trait Executor: Send + 'static {
@@ -94,51 +90,43 @@ struct Progress {
 }
 
 pub(crate) struct HostStream {
-    /// `None` only while dropping.
-    running: Option<(SyncSender<Job>, JoinHandle<()>)>,
-    /// Disconnects when the thread has let go of everything.
-    thread_alive: Receiver<()>,
+    worker: Worker<Job>,
     progress: Arc<Progress>,
     queued_jobs: usize,
 }
 
 impl HostStream {
-    pub fn start(executor: impl Executor, fault: Arc<Fault>, stack_bytes: usize) -> Result<Self> {
-        let (sender, jobs) = mpsc::sync_channel(2 * QUEUE_LENGTH);
-        let (alive, thread_alive) = mpsc::sync_channel(0);
+    /// `halts_at_exit` is the quirk of that name.
+    pub fn start(executor: impl Executor, fault: Arc<Fault>, halts_at_exit: bool) -> Result<Self> {
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
-        let thread = (thread::Builder::new().name("vkcuda-stream".into()).stack_size(stack_bytes))
-            .spawn(move || {
-                serve(executor, &jobs, &fault, &shared);
-                drop(alive);
-            })
-            .map_err(|error| Error::io("start a stream's thread", error))?;
-        Ok(Self { running: Some((sender, thread)), thread_alive, progress, queued_jobs: 0 })
+        let worker = Worker::start("vkcuda-stream", 2 * QUEUE_LENGTH, JOIN_TIMEOUT, move |jobs| {
+            serve(executor, &jobs, &fault, &shared, halts_at_exit);
+        })?;
+        Ok(Self { worker, progress, queued_jobs: 0 })
     }
 
     fn enqueue(&mut self, job: Job) -> Result<()> {
-        (self.running.as_ref().and_then(|(sender, _)| sender.send(job).ok()))
-            .ok_or_else(|| Error::new(ErrorKind::ComputeLost, "the stream's thread has ended"))?;
+        self.worker.send(job).map_err(|_| Error::new(ErrorKind::ComputeLost, "the stream's thread has ended"))?;
         self.queued_jobs += 1;
         Ok(())
     }
 }
 
-fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progress: &Progress) {
+fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progress: &Progress, halts_at_exit: bool) {
     let mut pointers = Vec::new();
     let mut started_jobs = 0;
     loop {
         let Ok(job) = jobs.try_recv().or_else(|_| {
-            halting_at_exit(|| fault.record(executor.finish()));
+            halting_at_exit(halts_at_exit, || fault.record(executor.finish()));
             progress.finished_jobs.store(started_jobs, Ordering::Release);
             jobs.recv()
         }) else {
-            return halting_at_exit(|| drop(executor));
+            return halting_at_exit(halts_at_exit, || drop(executor));
         };
         started_jobs += 1;
         progress.started_jobs.store(started_jobs, Ordering::Relaxed);
-        halting_at_exit(|| match job {
+        halting_at_exit(halts_at_exit, || match job {
             // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
             Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
             Job::Signal(semaphore, value) => {
@@ -162,28 +150,27 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
     }
 }
 
-/// Under the validation layer, which crashes when it is called during the exit, the thread stops there for good.
-/// Without the layer it runs on, because an engine may wait for it in an exit handler.
-fn halting_at_exit(work: impl FnOnce()) {
-    if vulkan::is_validating() { exit::postponed_or_halt(work) } else { work() }
+fn halting_at_exit(halts: bool, work: impl FnOnce()) {
+    if halts { exit::postponed_or_halt(work) } else { work() }
 }
 
 /// Nobody else can make this call again. Without its signal Vulkan hangs, and without its wait the device is lost.
 fn insist(call: impl Fn() -> Result<()>) -> Result<()> {
-    let start = Instant::now();
-    loop {
-        match call() {
-            Err(error) if error.kind() != ErrorKind::VulkanLost && start.elapsed() < RETRY_PATIENCE => {
-                thread::sleep(Duration::from_millis(1));
-            }
-            outcome => return outcome,
-        }
+    let mut outcome = call();
+    let is_final =
+        |outcome: &Result<()>| outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::VulkanLost);
+    if !is_final(&outcome) {
+        Deadline::after(RETRY_TIMEOUT).poll(|| {
+            outcome = call();
+            is_final(&outcome)
+        });
     }
+    outcome
 }
 
 fn wait(semaphore: &Semaphore, value: u64) -> Result<()> {
     // The signal was enqueued before this wait, so it comes unless the device is lost, which is an error.
-    while !semaphore.wait(value, WAIT_SLICE)? {}
+    while !semaphore.wait(value, Duration::MAX)? {}
     Ok(())
 }
 
@@ -227,17 +214,6 @@ impl Stream for HostStream {
     }
 }
 
-impl Drop for HostStream {
-    fn drop(&mut self) {
-        let Some((sender, thread)) = self.running.take() else { return };
-        drop(sender);
-        // A thread that is as good as done is joined, so that it is not inside the driver when the process exits.
-        if self.thread_alive.recv_timeout(DROP_PATIENCE) == Err(RecvTimeoutError::Disconnected) {
-            let _ = thread.join();
-        }
-    }
-}
-
 struct Moment(Arc<OnceLock<Instant>>);
 
 impl Timestamp for Moment {
@@ -274,14 +250,14 @@ mod tests {
     #[test]
     fn work_that_began_before_a_fault_is_still_waited_for() -> Result<()> {
         let (running, fault) = (Arc::<AtomicUsize>::default(), Arc::<Fault>::default());
-        let mut relay = HostStream::start(Unreliable(running.clone(), 0), fault.clone(), 1 << 20)?;
+        let mut relay = HostStream::start(Unreliable(running.clone(), 0), fault.clone(), false)?;
         let side = (Place::Array(0), [0; 3]);
         for _ in 0..2 {
             // SAFETY: this executor touches no memory.
             unsafe { relay.copy(&BoxCopy { from: side, to: side, extent: [1; 3], block_bytes: 1 }) }?;
         }
         while !relay.is_idle()? {
-            thread::yield_now();
+            std::thread::yield_now();
         }
         assert!(fault.check().is_err());
         assert_eq!(running.load(Ordering::SeqCst), 0);

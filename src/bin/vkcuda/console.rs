@@ -22,5 +22,10 @@ pub fn note(text: impl Display) {
 }
 
 pub fn report(error: &anyhow::Error) {
-    note(format_args!("error: {error:#}"));
+    // The library's messages already quote their sources.
+    let text = error.chain().map(ToString::to_string).reduce(|text, cause| match text.contains(&cause) {
+        true => text,
+        false => format!("{text}: {cause}"),
+    });
+    note(format_args!("error: {}", text.unwrap_or_default()));
 }

@@ -109,7 +109,7 @@ impl Scope {
         }
         let describe = || Activity::new(EventKind::Copy, "copy", origins.map(|(_, resource)| resource));
         // SAFETY: each box is within its region, which this scope holds or the user vouched for, and they are apart.
-        self.context.note_loss(lane.enqueue(describe, |stream| unsafe { stream.copy(&copy) }))
+        self.context.health.note(lane.enqueue(describe, |stream| unsafe { stream.copy(&copy) }))
     }
 }
 

@@ -37,7 +37,7 @@ impl Scope {
         }
         let image = self.image(image)?;
         for level in 1..desc.levels() {
-            let kernel = self.context.note_loss(self.context.mip_kernel())?;
+            let kernel = self.context.health.note(self.context.mip_kernel())?;
             let (from, to) = (desc.level_extent(level - 1), desc.level_extent(level));
             let arguments = (image.surface(level - 1)?, image.surface(level)?, desc.shape(), format, from, to);
             // SAFETY: these are the kernel's parameters, it checks its bounds, and it lives as long as the context.
@@ -65,7 +65,8 @@ impl Scope {
         let describe = || Activity::launch(entry.id, &entry.name, grid, resources);
         // SAFETY: the sizes are checked, and the caller vouches for the rest.
         self.context
-            .note_loss(lane.enqueue(describe, |stream| unsafe { stream.launch(&entry.kernel, &grid, pointers) }))
+            .health
+            .note(lane.enqueue(describe, |stream| unsafe { stream.launch(&entry.kernel, &grid, pointers) }))
     }
 }
 

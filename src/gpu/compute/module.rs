@@ -59,7 +59,7 @@ struct Loaded {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        self.context.retire_after_streams(mem::take(&mut self.module));
+        self.context.graveyard.retire_after_streams(mem::take(&mut self.module));
     }
 }
 
@@ -103,7 +103,7 @@ impl Gpu {
     }
 
     fn module(&self, module: Result<Box<dyn backend::Module>>) -> Result<Module> {
-        let module = Some(self.context.note_loss(module)?);
+        let module = Some(self.context.health.note(module)?);
         Ok(Module(Arc::new(Loaded { module, entries: Mutex::default(), context: self.context.clone() })))
     }
 }

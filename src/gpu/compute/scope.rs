@@ -33,17 +33,17 @@ impl Scope {
     }
 
     pub(crate) fn begin(&self) -> Result<()> {
-        self.context.known_health()
+        self.context.health.check_known()
     }
 
     pub(crate) fn end(&self) -> Result<()> {
         let (context, mut lane) = (&self.context, self.lane.borrow_mut());
-        context.note_loss(lane.end())?;
-        if context.avoids_background_calls() {
+        context.health.note(lane.end())?;
+        if context.vulkan.quirks.avoids_background_calls() {
             // The collector is resting, and a stream's host thread must be out of Vulkan before the user goes in.
-            context.try_collect();
-            if !context.backend.has_native_interop() {
-                context.wait_for_signal(lane.timeline.submitted())?;
+            context.graveyard.try_collect();
+            if !context.capabilities.imports_semaphores {
+                context.waiter.wait_for_signal(lane.timeline.submitted())?;
             }
         }
         Ok(())
@@ -56,13 +56,13 @@ impl Scope {
     /// The `CUstream`, for a launcher of your own. Work enqueued on it before the scope ends may use the resources
     /// that the scope has taken by then.
     pub fn raw_stream(&self) -> Result<*mut c_void> {
-        let raw = self.context.note_loss(self.lane.borrow_mut().expose())?;
+        let raw = self.context.health.note(self.lane.borrow_mut().expose())?;
         let unsupported = || Error::unsupported(format!("the {} back end has no CUDA stream", self.context.backend));
         raw.map(|raw| raw as _).ok_or_else(unsupported)
     }
 
     pub(super) fn take(&self, resource: &Arc<Resource>) -> Result<()> {
-        self.context.note_loss(self.lane.borrow_mut().take(resource))
+        self.context.health.note(self.lane.borrow_mut().take(resource))
     }
 
     pub(super) fn tag(&self, resource: &Resource, raw: u64) -> Tagged<'_> {
@@ -80,11 +80,11 @@ impl Scope {
         if let Some((_, view)) = views.iter().find(|(known, _)| *known == key) {
             return Ok(self.tag(resource, view.raw));
         }
-        let view = self.context.note_loss(make())?;
+        let view = self.context.health.note(make())?;
         if views.len() == MAX_CACHED_VIEWS {
             // This scope may have given it out. Every earlier use comes before this turn's waits.
-            let point = self.context.note_loss(self.lane.borrow_mut().prepare_work())?;
-            self.context.retire(point, views.remove(0));
+            let point = self.context.health.note(self.lane.borrow_mut().prepare_work())?;
+            self.context.graveyard.retire(point, views.remove(0));
         }
         let tagged = self.tag(resource, view.raw);
         views.push((key, view));

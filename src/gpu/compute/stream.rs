@@ -33,7 +33,7 @@ impl Gpu {
 
     fn wrap_stream(&self, stream: Result<Box<dyn backend::Stream>>, is_borrowed: bool) -> Result<Stream> {
         let scope = stream.and_then(|stream| Scope::new(&self.context, stream, is_borrowed));
-        Ok(Stream { scope: Mutex::new(self.context.note_loss(scope)?) })
+        Ok(Stream { scope: Mutex::new(self.context.health.note(scope)?) })
     }
 }
 
@@ -64,7 +64,7 @@ impl Stream {
     /// Waits on the host until this stream's last scope has run.
     pub fn wait(&self) -> Result<()> {
         let (context, point) = lock(&self.scope).last();
-        context.wait(point)
+        context.waiter.wait(point)
     }
 }
 

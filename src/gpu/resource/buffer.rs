@@ -18,7 +18,6 @@ use crate::{
     error::{Error, ErrorKind, Result},
     gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared, resource::transfer::check_usage},
     sync::{Binding, Resource, Target},
-    types::Backend,
     vulkan::{self, Dedicated, Memory},
 };
 
@@ -73,7 +72,7 @@ impl Gpu {
         len: usize,
         usage: Usage,
     ) -> Result<Buffer<T>> {
-        if self.backend() != Backend::Cuda {
+        if !self.context.capabilities.shares_with_cuda_programs {
             return Err(Error::unsupported(format!("the {} back end cannot import CUDA's memory", self.backend())));
         }
         let (buffer, type_index) = Buffer::<T>::unbound(&self.context, len, usage)?;
@@ -83,14 +82,14 @@ impl Gpu {
                 "the buffer needs {needed} bytes of an allocation of {allocation_bytes}"
             )));
         }
-        let memory = ExportedMemory { fd, size: allocation_bytes, dedicated: false, type_index };
+        let memory = ExportedMemory { handle: fd.into(), size: allocation_bytes, dedicated: false, type_index };
         // SAFETY: the caller's promise.
         let imported = unsafe { Buffer::on_back_end_memory(&self.context, buffer, (len, usage), memory) };
         imported.map_err(|error| match error.kind() {
-            ErrorKind::Driver | ErrorKind::Unsupported | ErrorKind::InvalidInput => Error::invalid(format!(
-                "the descriptor is not {allocation_bytes} bytes of this GPU's memory: {}",
-                error.message()
-            )),
+            ErrorKind::Driver | ErrorKind::Unsupported | ErrorKind::InvalidInput => error.explained(
+                ErrorKind::InvalidInput,
+                format_args!("the descriptor is not {allocation_bytes} bytes of this GPU's memory"),
+            ),
             _ => error,
         })
     }
@@ -146,11 +145,11 @@ impl<T: Pod> Buffer<T> {
             return Err(Error::unsupported("the Vulkan driver shares such a buffer only in memory of its own"));
         }
         let ExportedMemory { size, type_index, .. } = memory;
-        let fd = memory.fd.try_clone().map_err(|error| Error::io("duplicate a descriptor", error))?;
+        let handle = memory.handle.duplicate()?;
         // The back end goes first: it refuses a descriptor that is no GPU memory, which Vulkan need not notice.
         let mapping = context.compute.map_own(memory)?;
         // SAFETY: the caller's promise.
-        let imported = unsafe { Memory::import(&context.vulkan, fd, size, type_index) }?;
+        let imported = unsafe { Memory::import(&context.vulkan, handle, size, type_index) }?;
         buffer.bind(&imported)?;
         let raw = buffer.raw();
         let keeper = Keeper::new(context, Target::Buffer(raw), None, mapping, (buffer, imported));

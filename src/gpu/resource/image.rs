@@ -10,7 +10,7 @@ use crate::{
     gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared},
     os::lock,
     sync::{Binding, Resource, Target},
-    types::{Backend, Format, ImageDesc, Shape},
+    types::{Format, ImageDesc, Shape},
     vulkan::{self, Dedicated, HostBuffer, Memory},
 };
 
@@ -56,13 +56,13 @@ impl Context {
     }
 
     pub(crate) fn tiling(&self, desc: &ImageDesc) -> vk::ImageTiling {
-        // Lavapipe has no linear depth images, but lays its optimal ones out in rows all the same.
-        let is_optimal = self.maps_as_array(desc) || (self.backend == Backend::Cpu && desc.format().is_depth());
+        let is_optimal =
+            self.maps_as_array(desc) || (self.vulkan.quirks.has_optimal_depth_in_rows && desc.format().is_depth());
         if is_optimal { vk::ImageTiling::OPTIMAL } else { vk::ImageTiling::LINEAR }
     }
 
     fn maps_as_array(&self, desc: &ImageDesc) -> bool {
-        self.backend.has_native_interop() && !desc.is_linear()
+        self.capabilities.maps_optimal_images && !desc.is_linear()
     }
 }
 
@@ -72,8 +72,9 @@ impl Image {
         let image = vulkan::Image::external(device, desc, tiling)?;
         let (raw, vk::MemoryRequirements { size, memory_type_bits, .. }) = (image.raw(), image.requirements);
         let type_index = context.shared_memory_type(memory_type_bits)?;
-        // NVIDIA's driver garbles D16 images and linear ones unless the allocation is dedicated.
-        let dedicated = if context.backend.imports_dedicated() { Dedicated::Image(raw) } else { Dedicated::No };
+        // Always, where it can be: see `Quirks::garbles_undedicated_images`.
+        let dedicated =
+            if context.capabilities.imports_dedicated_memory { Dedicated::Image(raw) } else { Dedicated::No };
         let memory = Memory::exportable(device, size, type_index, dedicated)?;
         image.bind(&memory)?;
         let binding = Binding::whole(&memory);
@@ -126,7 +127,7 @@ impl Image {
             }
             Ok(())
         })?;
-        zeros.into_iter().for_each(|zeros| context.retire(point, zeros));
+        zeros.into_iter().for_each(|zeros| context.graveyard.retire(point, zeros));
         Ok(())
     }
 

@@ -59,7 +59,7 @@ impl EngineMemory {
             Err(Error::unsupported(format!("memory type {type_index} is not device-local, so it cannot be shared")))
         } else if needs.memory_type_bits >> type_index & 1 == 0 {
             Err(Error::invalid(format!("the resource cannot be bound to memory type {type_index}")))
-        } else if dedicated && !context.backend.imports_dedicated() {
+        } else if dedicated && !context.capabilities.imports_dedicated_memory {
             Err(Error::unsupported(format!("the {} back end cannot import a dedicated allocation", context.backend)))
         } else {
             Ok(())
@@ -100,9 +100,8 @@ impl Queue {
         check_same(info, &desc.create_info(context.tiling(desc)))?;
         check_transfer_layout(desc)?;
         memory.check(context, context.vulkan.image_requirements(image))?;
-        // In a shared allocation CUDA sees memory compressed, and Vulkan's linear images see it raw.
         let needs_dedicated = desc.format() == Format::D16Unorm || desc.is_linear();
-        if needs_dedicated && context.backend.has_native_interop() && !memory.binding.dedicated {
+        if needs_dedicated && context.vulkan.quirks.garbles_undedicated_images && !memory.binding.dedicated {
             let what = if desc.is_linear() { "an image with linear tiling" } else { "a D16Unorm image" };
             return Err(Error::unsupported(format!("CUDA garbles {what} unless its allocation is dedicated")));
         }

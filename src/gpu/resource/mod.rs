@@ -75,6 +75,6 @@ impl Deref for Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         self.resource.abandon();
-        self.context.retire_resource(self.resource.clone());
+        self.context.graveyard.retire_resource(self.resource.clone());
     }
 }

@@ -27,7 +27,7 @@ impl Context {
             copy(commands, staging.raw());
             Ok(())
         })?;
-        self.retire(point, staging);
+        self.graveyard.retire(point, staging);
         Ok(())
     }
 
@@ -45,8 +45,8 @@ impl Context {
             commands.flush_writes();
             Ok(())
         })?;
-        if let Err(error) = self.wait(point) {
-            self.retire(point, staging);
+        if let Err(error) = self.waiter.wait(point) {
+            self.graveyard.retire(point, staging);
             return Err(error);
         }
         let mut values = bytemuck::try_zeroed_vec(bytes / size_of::<T>())

@@ -77,7 +77,7 @@ impl Rig {
 
     fn counts(&mut self) -> bool {
         // This fails, but goes through the runtime, which makes a context current where it finds none.
-        assert!(self.device.import_timeline(tempfile::tempfile().unwrap().into()).is_err());
+        assert!(self.device.import_timeline(OwnedFd::from(tempfile::tempfile().unwrap()).into()).is_err());
         let memory = self.memory(4096);
         self.launch("count", threads(64), memory.raw);
         self.read(&memory, 64).into_iter().eq(0..64)
@@ -208,8 +208,8 @@ fn failures_leave_no_descriptor_and_no_last_error() {
         let mut rig = Rig::new();
         assert!(rig.counts());
         let open_files = || fs::read_dir("/proc/self/fd").unwrap().count();
-        let (before, file) = (open_files(), || OwnedFd::from(tempfile::tempfile().unwrap()));
-        let memory = || ExportedMemory { fd: file(), size: 2 << 20, dedicated: false, type_index: 0 };
+        let (before, file) = (open_files(), || OwnedFd::from(tempfile::tempfile().unwrap()).into());
+        let memory = || ExportedMemory { handle: file(), size: 2 << 20, dedicated: false, type_index: 0 };
         assert!(rig.device.map_bytes(memory(), 0, 4096).is_err() && rig.device.map_own(memory()).is_err());
         assert!(rig.device.import_timeline(file()).is_err());
         assert_eq!(rig.device.allocate(1 << 40, 0).err().unwrap().kind(), ErrorKind::OutOfMemory);

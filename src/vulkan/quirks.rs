@@ -1,0 +1,114 @@
+//! Every workaround for a driver or a layer that depends on the device, each with its cause.
+#![allow(unsafe_code)]
+
+use std::{
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use ash::{prelude::VkResult, vk};
+
+use super::{Instance, instance::VALIDATION_LAYER};
+use crate::os::{Deadline, ExternalHandle, lock};
+
+const NVIDIA: u32 = 0x10de;
+
+/// Those about the validation layer were seen with version 1.4.341, and those about NVIDIA with driver 580.
+pub(crate) struct Quirks {
+    /// The layer's synchronisation checks share unlocked state between submits, presents, semaphore and fence calls
+    /// and destructors, and corrupt their heap when two run at once, although Vulkan allows that.
+    serialises_calls: bool,
+    /// The layer remembers an export by its descriptor's number, also once that is closed, and holds a later import
+    /// that has the same number against it.
+    renumbers_imports: bool,
+    /// The layer ignores exported semaphores, and would report races between queues that are in order. So a queue also
+    /// signals a private timeline, and Vulkan waits for that one.
+    pub needs_private_timelines: bool,
+    /// A wait for a queue, behind one for a host signal, makes the layer look at command buffers after they are reused
+    /// or freed. So where signals pass through the host, the host does that wait.
+    pub hides_waits_for_queues: bool,
+    /// The layer crashes when it is called during the exit, so a stream's thread stops there for good. Without the
+    /// layer it runs on, because an engine may wait for it in an exit handler.
+    pub halts_streams_at_exit: bool,
+    /// Lavapipe has one queue, so barriers order its submits, and the layer need not be shown a wait for a queue.
+    pub has_one_queue: bool,
+    /// Lavapipe has no linear depth images, but lays its optimal ones out in rows all the same.
+    pub has_optimal_depth_in_rows: bool,
+    /// CUDA's signal does not wake a thread in `vkWaitSemaphores`: NVIDIA's driver notices it only every 10 ms.
+    pub polls_imported_timelines: bool,
+    /// Unless the allocation is dedicated, CUDA sees the memory of NVIDIA's D16 and linear images compressed.
+    pub garbles_undedicated_images: bool,
+    has_foreign_submits: AtomicBool,
+}
+
+impl Quirks {
+    /// Notices the layer, whoever enabled it. The user submits to a device that `is_borrowed`.
+    ///
+    /// # Safety
+    /// `physical` is of `instance`.
+    pub(super) unsafe fn detect(instance: &Instance, physical: vk::PhysicalDevice, is_borrowed: bool) -> Self {
+        // SAFETY: the caller's promise. A device's layers are, by definition, its instance's.
+        let layers = unsafe { instance.raw.enumerate_device_layer_properties(physical) }.unwrap_or_default();
+        let is_validated = layers.iter().any(|layer| layer.layer_name_as_c_str() == Ok(VALIDATION_LAYER));
+        let is_lavapipe = instance.identify(physical).is_ok_and(|identity| identity.is_lavapipe);
+        let is_nvidia = instance.properties(physical).vendor_id == NVIDIA;
+        Self {
+            serialises_calls: is_validated,
+            renumbers_imports: is_validated,
+            needs_private_timelines: is_validated,
+            hides_waits_for_queues: is_validated,
+            halts_streams_at_exit: is_validated,
+            has_one_queue: is_lavapipe,
+            has_optimal_depth_in_rows: is_lavapipe,
+            polls_imported_timelines: is_nvidia,
+            garbles_undedicated_images: is_nvidia,
+            has_foreign_submits: is_borrowed.into(),
+        }
+    }
+
+    /// Makes a call that must not meet another in the layer. It must not wait for another thread of this crate.
+    pub fn serialised<R>(&self, call: impl FnOnce() -> R) -> R {
+        // One lock serves all validated devices, because several may stand for one `VkDevice` or `VkInstance`.
+        static ALONE: Mutex<()> = Mutex::new(());
+        let _alone = self.serialises_calls.then(|| lock(&ALONE));
+        call()
+    }
+
+    /// Makes such a call that blocks for as many nanoseconds as it is given, until it is done or `timeout` has passed.
+    /// Under the layer it is given none, so that other threads get their calls in.
+    pub fn blocking<T>(&self, timeout: Duration, call: impl Fn(u64) -> VkResult<T>) -> VkResult<Option<T>> {
+        let mut result = None;
+        Deadline::after(timeout).wait(|slice| {
+            match self.serialised(|| call(if self.serialises_calls { 0 } else { slice.as_nanos() as u64 })) {
+                Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => {}
+                outcome => result = Some(outcome?),
+            }
+            VkResult::Ok(result.is_some())
+        })?;
+        Ok(result)
+    }
+
+    /// Whether a host wait for a semaphore has to ask for its value, which is what the layer learns from.
+    pub(super) fn polls_semaphores(&self) -> bool {
+        self.serialises_calls
+    }
+
+    /// Exports get the lowest free numbers, so under the layer an import gets a high one.
+    pub(super) fn for_import(&self, handle: ExternalHandle) -> ExternalHandle {
+        if self.renumbers_imports { handle.renumbered(768) } else { handle }
+    }
+
+    /// Notes that the user submits to this device too.
+    pub fn expect_foreign_submits(&self) {
+        self.has_foreign_submits.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether our threads must stay out of Vulkan while the user's may be in it, because the user's own calls are not
+    /// serialised with ours.
+    pub fn avoids_background_calls(&self) -> bool {
+        self.serialises_calls && self.has_foreign_submits.load(Ordering::Relaxed)
+    }
+}
