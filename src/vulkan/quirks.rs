@@ -53,8 +53,12 @@ impl Quirks {
         // SAFETY: the caller's promise. A device's layers are, by definition, its instance's.
         let layers = unsafe { instance.raw.enumerate_device_layer_properties(physical) }.unwrap_or_default();
         let is_validated = layers.iter().any(|layer| layer.layer_name_as_c_str() == Ok(VALIDATION_LAYER));
-        let is_lavapipe = instance.identify(physical).is_ok_and(|identity| identity.is_lavapipe);
-        let is_nvidia = instance.properties(physical).vendor_id == NVIDIA;
+        let mut driver = vk::PhysicalDeviceDriverProperties::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
+        // SAFETY: as above, and every device that is listed has Vulkan 1.2.
+        unsafe { instance.raw.get_physical_device_properties2(physical, &mut all) };
+        let is_nvidia = all.properties.vendor_id == NVIDIA;
+        let is_lavapipe = driver.driver_id == vk::DriverId::MESA_LLVMPIPE;
         Self {
             serialises_calls: is_validated,
             renumbers_imports: is_validated,
