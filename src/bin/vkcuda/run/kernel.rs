@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use vkcuda::{Format, Function, Gpu, Grid, Scope, Source, Surface};
 
-use super::sources;
+use super::{compiler::CompilerOptions, sources};
 
 const DEMO: &str = include_str!("../../../../shaders/examples/demo.cu");
 const REMEDY: &str =
@@ -31,9 +31,10 @@ pub struct FrameArgument {
 }
 
 /// The file's text, or the demo's.
-pub fn read_source(path: Option<&Path>) -> Result<Source> {
-    let Some(path) = path else { return Ok(Source::new("demo.cu", DEMO).with_fast_math(true)) };
-    Ok(sources::folder_behind_link(path).into_iter().fold(Source::from_file(path)?, Source::with_include_dir))
+pub fn read_source(path: Option<&Path>, options: &CompilerOptions) -> Result<Source> {
+    let Some(path) = path else { return Ok(options.apply(Source::new("demo.cu", DEMO)).with_fast_math(true)) };
+    let behind_link = sources::folder_behind_link(path);
+    Ok(options.apply(behind_link.into_iter().fold(Source::from_file(path)?, Source::with_include_dir)))
 }
 
 pub struct Kernel(Function);

@@ -1,6 +1,7 @@
 //! `vkcuda run`: draws a kernel's frames in a window or to files.
 
 mod canvas;
+mod compiler;
 mod destination;
 mod input;
 mod kernel;
@@ -41,10 +42,10 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn draw(options: &Options, stop: Arc<AtomicBool>, complaints: Arc<AtomicUsize>) -> Result<()> {
-    let sources = options.source.as_deref().map(Sources::find);
+    let sources = options.source.as_deref().map(|path| Sources::find(path, &options.compiler));
     let frames = options.frames.or(options.output.is_some().then_some(1));
     let trace_file = check_destinations(options, sources.as_ref(), frames.unwrap_or(0))?;
-    let source = kernel::read_source(options.source.as_deref())?;
+    let source = kernel::read_source(options.source.as_deref(), &options.compiler)?;
     let picture = options.input.as_deref().map(Picture::read).transpose()?;
 
     let gpu = open_gpu(options, complaints)?;

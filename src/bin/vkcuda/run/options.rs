@@ -8,7 +8,7 @@ use clap::{
 };
 use vkcuda::Format;
 
-use super::output::Output;
+use super::{compiler::CompilerOptions, output::Output};
 use crate::device::DeviceChoice;
 
 /// The limit on the width and the height of the target and of the input picture.
@@ -63,6 +63,9 @@ pub struct Options {
     /// Run under Vulkan's validation layer, and fail if it reports anything
     #[arg(long)]
     pub(super) validate: bool,
+
+    #[command(flatten)]
+    pub(super) compiler: CompilerOptions,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

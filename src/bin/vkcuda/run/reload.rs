@@ -75,13 +75,14 @@ fn follow(gpu: &Gpu, mut sources: Sources, results: &Sender<Reloaded>, is_closin
         }
         let noticed = Instant::now();
         while is_open() && sources.have_changed() {
-            sources = Sources::find(sources.main());
+            sources = Sources::find(sources.main(), &sources.options);
             thread::sleep(REST);
         }
         if !is_open() {
             return;
         }
-        let kernel = read_source(Some(sources.main())).and_then(|source| Kernel::compile(gpu, source));
+        let kernel =
+            read_source(Some(sources.main()), &sources.options).and_then(|source| Kernel::compile(gpu, source));
         // Printed from here, because a window that the editor covers may get no frames.
         let kernel = kernel.inspect_err(console::report);
         let _ = results.send(kernel.map_or(Reloaded::Failed, |kernel| Reloaded::Compiled(kernel, noticed.elapsed())));

@@ -8,13 +8,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::destination::folder_of;
+use super::{compiler::CompilerOptions, destination::folder_of};
 
 /// A larger file is not searched for includes. The library refuses such a source.
 const MOST_BYTES: u64 = 16 << 20;
 
 /// A source file and every place where a header that it includes is looked for, as they were at one moment.
-pub struct Sources(Vec<(PathBuf, Option<Stamp>)>);
+pub struct Sources {
+    files: Vec<(PathBuf, Option<Stamp>)>,
+    pub options: CompilerOptions,
+}
 
 /// Differs after any way of saving a file, or of pointing a link at another.
 #[derive(PartialEq)]
@@ -33,8 +36,9 @@ impl Stamp {
 }
 
 impl Sources {
-    pub fn find(main: &Path) -> Self {
-        let behind_link = folder_behind_link(main);
+    pub fn find(main: &Path, options: &CompilerOptions) -> Self {
+        let folders = [folder_of(main).to_owned()].into_iter().chain(folder_behind_link(main));
+        let folders: Vec<_> = folders.chain(options.include_dirs.iter().cloned()).collect();
         let (mut files, mut searched) = (vec![(main.to_owned(), Stamp::of(main))], HashSet::new());
         let mut next = 0;
         while let Some((path, stamp)) = files.get(next) {
@@ -45,26 +49,26 @@ impl Sources {
             }
             let (text, own_folder) = (fs::read(path).unwrap_or_default(), folder_of(path).to_owned());
             for name in text.split(|byte| b"\n\r".contains(byte)).filter_map(included_name) {
-                for folder in [&*own_folder, folder_of(main)].into_iter().chain(behind_link.as_deref()) {
+                for folder in [&own_folder].into_iter().chain(&folders) {
                     let header = folder.join(name);
                     let stamp = Stamp::of(&header);
                     files.push((header, stamp));
                 }
             }
         }
-        Self(files)
+        Self { files, options: options.clone() }
     }
 
     pub fn main(&self) -> &Path {
-        &self.0[0].0
+        &self.files[0].0
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().map(|(path, _)| &**path)
+        self.files.iter().map(|(path, _)| &**path)
     }
 
     pub fn have_changed(&self) -> bool {
-        self.0.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+        self.files.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
     }
 }
 
