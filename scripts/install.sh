@@ -4,9 +4,9 @@
 say() { echo "vkcuda: $*" >&2; }
 fail() { say "$*"; exit 1; }
 
-# The Vulkan loader, lavapipe, a C++ compiler for the CPU back end, and what winit loads for X11 and Wayland.
+# The Vulkan loader, lavapipe, Clang for the CPU back end, and what winit loads for X11 and Wayland.
 # shellcheck disable=SC2034
-RUN_PACKAGES=(libvulkan1 mesa-vulkan-drivers g++ libx11-6 libx11-xcb1 libxcursor1 libxi6 libxkbcommon0
+RUN_PACKAGES=(libvulkan1 mesa-vulkan-drivers clang libx11-6 libx11-xcb1 libxcursor1 libxi6 libxkbcommon0
   libxkbcommon-x11-0 libwayland-client0)
 
 need_rust() {
@@ -42,10 +42,18 @@ install_wheels() {
 
 has_nvidia_gpu() { nvidia-smi -L 2>/dev/null | grep -q '^GPU'; }
 
-# Puts NVIDIA's runtime and NVRTC where vkcuda looks for them last. Version 12 works with every driver that it supports.
+# Puts NVIDIA's runtime, NVRTC and headers where vkcuda looks for them last. Version 12 works with every driver and GPU
+# that it supports. NVIDIA's Vulkan driver does not load without the two system libraries, which containers often lack.
 install_cuda_libraries() {
   local data=${XDG_DATA_HOME:-$HOME/.local/share}/vkcuda
-  install_wheels "$data/wheels" nvidia-cuda-runtime-cu12 nvidia-cuda-nvrtc-cu12
+  install_packages libegl1 libxext6
+  install_wheels "$data/wheels" nvidia-cuda-{runtime,nvrtc,nvcc,cccl}-cu12 nvidia-curand-cu12
   mkdir -p "$data/lib"
-  ln -sf "$data"/wheels/nvidia/*/lib/*.so.* "$data/lib"
+  ln -sf "$data"/wheels/nvidia/cuda_*/lib/*.so.* "$data/lib"
+}
+
+# The headers alone, for an NVRTC of CUDA 13 that was installed without them.
+install_cuda_13_headers() {
+  local version=$1
+  install_wheels "${XDG_DATA_HOME:-$HOME/.local/share}/vkcuda/wheels13" nvidia-cuda-{runtime,crt,cccl}"==$version.*" nvidia-curand
 }

@@ -62,15 +62,16 @@ pub use ash;
 pub use bytemuck;
 pub use error::{DriverCode, Error, ErrorKind, Result};
 pub use gpu::{
-    Argument, Arguments, BorrowedQueue, Buffer, CudaBuffer, CudaImage, DevicePointer, EngineMemory, Function, Gpu,
-    GpuBuilder, Image, Module, Queue, QueueKind, Region, Requirements, Scope, Shared, Stream, Surface, Survey, Texture,
+    Argument, Arguments, BorrowedQueue, Buffer, Composite, CudaBuffer, CudaImage, DevicePointer, EngineMemory,
+    Function, Gpu, GpuBuilder, Image, Module, Queue, QueueKind, Region, Requirements, Scope, Shared, Stream, Surface,
+    Survey, Texture, Variable,
 };
 pub use present::{PresentOptions, Presented, Presenter, Route};
 pub use raw_window_handle;
 pub use sync::Handoff;
 pub use types::{
-    AddressMode, Backend, BoundaryMode, DEVICE_HEADER, Filter, Format, FunctionId, Grid, ImageDesc, Numeric,
-    PitchedLayout, ResourceId, Ring, Sampler, Shape, Source,
+    AddressMode, Backend, BoundaryMode, DEVICE_HEADER, Filter, Format, FunctionId, Grid, ImageDesc, MATH_HEADER,
+    Numeric, PitchedLayout, ResourceId, Ring, Sampler, Shape, Source,
 };
 
 /// Compiles the Rust in the manual. `docs/across-processes.md` is compiled as the documentation of `remote`.

@@ -108,9 +108,9 @@ impl Options {
     }
 }
 
-/// Compiles a file of `shaders/examples/` behind `vectors.cuh`. The examples embed both, so that they run from any folder.
+/// Compiles a file of `shaders/examples/` behind `common.cuh`. The examples embed both, so that they run from any folder.
 pub fn compile(gpu: &Gpu, name: &str, text: &str) -> vkcuda::Result<Module> {
-    let text = format!("{}#line 1\n{text}", include_str!("../../shaders/examples/vectors.cuh"));
+    let text = format!("{}#line 1\n{text}", include_str!("../../shaders/examples/common.cuh"));
     gpu.compile(Source::new(name, &text).with_fast_math(true))
 }
 

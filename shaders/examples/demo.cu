@@ -1,13 +1,10 @@
 // Northern lights over a mountain lake. The mouse draws the lights towards it, and a button makes them flare.
 #include <vkcuda.cuh>
+#include <vkcuda_math.cuh>
 
 #define FN __device__ __forceinline__
 
-struct Rgb {
-    float r, g, b;
-    FN Rgb operator+(Rgb other) const { return {r + other.r, g + other.g, b + other.b}; }
-    FN Rgb operator*(float scale) const { return {r * scale, g * scale, b * scale}; }
-};
+using Rgb = float3;
 
 // Lengths are in picture heights: x from the middle, y up from the far shore.
 struct View {
@@ -17,7 +14,6 @@ struct View {
 
 constexpr float SHORE = 0.27f, VALLEY = 0.25f;
 
-template <class T> FN T mix(T from, T to, float t) { return from * (1 - t) + to * t; }
 FN float square(float x) { return x * x; }
 FN float ease(float t) { return t * t * (3 - 2 * t); }
 FN float ramp(float from, float to, float x) { return ease(__saturatef((x - from) * (1 / (to - from)))); }
@@ -175,6 +171,6 @@ extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame fram
     }
     const Rgb colour = landscape(view, x, y) * light;
     const float dither = (hash(column, row) - 0.5f) / 255;
-    const Rgb shown = Rgb{develop(colour.r), develop(colour.g), develop(colour.b)} + Rgb{dither, dither, dither};
-    vkcuda::store2D(target, frame.format, column, row, make_float4(shown.r, shown.g, shown.b, 1));
+    const Rgb shown = Rgb{develop(colour.x), develop(colour.y), develop(colour.z)} + dither;
+    vkcuda::store2D(target, frame.format, column, row, make_float4(shown, 1));
 }

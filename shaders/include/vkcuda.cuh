@@ -109,7 +109,7 @@ VKCUDA_FN float fromSmallFloat(unsigned code, unsigned mantissa) {
 }
 
 VKCUDA_FN unsigned toHalf(float value) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && !defined(VKCUDA_PITCHED)
     unsigned short code;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(code) : "f"(value));
     return code;
@@ -120,7 +120,7 @@ VKCUDA_FN unsigned toHalf(float value) {
 }
 
 VKCUDA_FN float fromHalf(unsigned code) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && !defined(VKCUDA_PITCHED)
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"((unsigned short)code));
     return value;
@@ -236,7 +236,7 @@ template <class T> VKCUDA_FN uint4 encodeAny(Format format, T value) {
 
 // Taking a format apart at run time costs more than the store, so the commonest have a branch that is all constants.
 template <class T> VKCUDA_FN uint4 encodeTexel(Format format, T value) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && !defined(VKCUDA_PITCHED)
     if (format == Format::Rgba8Unorm) return detail::encodeAny(Format::Rgba8Unorm, value);
     if (format == Format::Rgba16Float) return detail::encodeAny(Format::Rgba16Float, value);
     if (format == Format::Rgba32Float) return detail::encodeAny(Format::Rgba32Float, value);

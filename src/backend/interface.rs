@@ -3,12 +3,28 @@
 
 use std::{ffi::c_void, sync::Arc, time::Instant};
 
+use super::compile::Symbol;
 use crate::{
     error::{Error, Result},
     os::ExternalHandle,
     types::{Format, Grid, ImageDesc, Sampler, Source},
     vulkan::Semaphore,
 };
+
+/// A library, program or set of headers that a back end uses.
+pub(crate) struct Component {
+    pub name: &'static str,
+    /// Its version and place, or why it cannot be used.
+    pub found: Result<String>,
+    /// Whether the back end works without it.
+    pub is_optional: bool,
+}
+
+impl Component {
+    pub fn required(name: &'static str, found: Result<String>) -> Self {
+        Self { name, found, is_optional: false }
+    }
+}
 
 /// What a back end can do. The code above it asks for these, never for its name.
 pub(crate) struct Capabilities {
@@ -100,6 +116,7 @@ pub(crate) struct SharedSemaphore {
 pub(crate) struct Limits {
     /// The largest extent of each shape, indexed by `Shape as usize`.
     pub max_extent: [[u32; 3]; 7],
+    pub multiprocessors: u32,
     pub max_grid: [u32; 3],
     pub max_block: [u32; 3],
     /// What the address of a linear or pitch2D texture must be a multiple of.
@@ -172,16 +189,56 @@ pub(crate) trait Device: Send + Sync {
     }
 }
 
+/// What a module is known to hold. A fatbin's symbols cannot always be listed.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub kernels: Vec<Symbol>,
+    pub variables: Vec<Symbol>,
+    /// Each of [`Source::kernels`], and the linker name of its kernel.
+    pub instances: Vec<(String, String)>,
+    pub warnings: String,
+}
+
 pub(crate) trait Module: Send + Sync {
-    fn kernel(&self, name: &str) -> Result<Kernel>;
+    fn contents(&self) -> &Contents;
+
+    fn kernel(&self, linker_name: &str) -> Result<Option<Kernel>>;
+
+    /// How many blocks of this size fit on one multiprocessor at a time.
+    ///
+    /// # Safety
+    /// `kernel` is of this module.
+    unsafe fn blocks_per_multiprocessor(&self, kernel: &Kernel, threads: u32, shared_bytes: u32) -> Result<u32>;
+
+    fn variable(&self, linker_name: &str) -> Result<Option<Global>>;
+
+    /// Copies to the host, without regard to any stream.
+    ///
+    /// # Safety
+    /// The bytes from `address` lie within one of this module's variables.
+    unsafe fn read(&self, address: u64, into: &mut [u8]) -> Result<()>;
+
+    /// The `CUmodule`, on the CUDA back end.
+    fn raw(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// An entry point. `raw` stays valid for as long as its module.
 pub(crate) struct Kernel {
     pub raw: u64,
-    pub parameter_sizes: Vec<usize>,
+    /// `None` for a cubin's kernel under a driver that is too old to tell.
+    pub parameter_sizes: Option<Vec<usize>>,
     pub max_block_threads: u32,
     pub max_shared_bytes: u32,
+}
+
+/// A `__device__` or `__constant__` variable. `address` stays valid for as long as its module.
+#[derive(Clone, Copy)]
+pub(crate) struct Global {
+    pub address: u64,
+    pub bytes: usize,
+    pub is_writable: bool,
 }
 
 /// Work that runs in order, after the call that enqueues it has returned.
@@ -200,6 +257,12 @@ pub(crate) trait Stream: Send {
     /// # Safety
     /// Both boxes lie within memory of this device that outlives the work.
     unsafe fn copy(&mut self, copy: &BoxCopy) -> Result<()>;
+
+    /// Copies `bytes`, which the caller may then reuse, without waiting for earlier work.
+    ///
+    /// # Safety
+    /// They fit at `address` in a writable variable whose module outlives the work.
+    unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
 
     /// Marks the moment at which the stream gets this far.
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>>;
@@ -221,10 +284,4 @@ pub(crate) trait Stream: Send {
 pub(crate) trait Timestamp: Send {
     /// The moment on the host's clock, or `None` while it has not come. Never blocks.
     fn read(&self) -> Result<Option<Instant>>;
-}
-
-pub(crate) fn no_such_kernel(module: &str, name: &str, names: &[String]) -> Error {
-    let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-    Error::invalid(format!("{module} has no kernel named {name:?}; it has: {names}"))
-        .with_remedy("declare the kernel extern \"C\" __global__")
 }

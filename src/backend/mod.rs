@@ -1,5 +1,6 @@
 //! The back ends, and the one private interface that they sit behind.
 
+pub(crate) mod compile;
 mod cpu;
 pub(crate) mod cuda;
 mod ffi;
@@ -38,8 +39,7 @@ impl Backend {
         }
     }
 
-    /// Each library or program that the back end needs, by name: its version and place, or why it cannot be used.
-    pub(crate) fn components(self) -> Vec<(&'static str, Result<String>)> {
+    pub(crate) fn components(self) -> Vec<Component> {
         match self {
             Self::Cuda => cuda::components(),
             Self::Cpu => cpu::components(),

@@ -106,9 +106,8 @@ impl Section {
 
     fn of_backend(backend: Backend, vulkan: &[VulkanCandidate]) -> Self {
         let mut section = Self::new(backend);
-        for (name, found) in backend.components() {
-            section.add_component(name, found);
-        }
+        let (optional, required): (Vec<_>, _) = backend.components().into_iter().partition(|it| it.is_optional);
+        required.into_iter().for_each(|component| section.add_component(component.name, component.found));
         if let Some(candidates) = section.note(backend.candidates()) {
             for candidate in &candidates {
                 let vulkan_uuid =
@@ -118,6 +117,7 @@ impl Section {
             section.note(pair(backend, &candidates, vulkan, Choice::First));
         }
         section.usable = section.problems.is_empty();
+        optional.into_iter().for_each(|component| section.add_component(component.name, component.found));
         section
     }
 

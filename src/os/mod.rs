@@ -10,5 +10,5 @@ pub(crate) use self::{
     deadline::Deadline,
     handle::ExternalHandle,
     lock::{exclusive, lock},
-    worker::{STACK_BYTES, Ticker, Worker},
+    worker::{Ticker, Worker},
 };

@@ -10,9 +10,8 @@ use std::{
 use super::{Deadline, exit};
 use crate::error::{Error, Result};
 
-/// As much as a C program's thread has, which is what drivers are tested with. It is also room for the 512 KiB of
-/// local memory that CUDA allows a kernel's thread, many times over.
-pub(crate) const STACK_BYTES: usize = 8 << 20;
+/// As much as a C program's thread has, which is what drivers are tested with.
+const STACK_BYTES: usize = 8 << 20;
 
 const TICK: Duration = Duration::from_millis(50);
 

@@ -22,5 +22,5 @@ pub use self::{
     pitched::PitchedLayout,
     ring::Ring,
     sampler::{AddressMode, BoundaryMode, Filter, Sampler},
-    source::{DEVICE_HEADER, Source},
+    source::{DEVICE_HEADER, MATH_HEADER, Source},
 };

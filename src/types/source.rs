@@ -11,6 +11,9 @@ use crate::error::{Error, Result};
 /// The text of `<vkcuda.cuh>`. It is built in; save it beside your sources to compile them with `nvcc`.
 pub const DEVICE_HEADER: &str = include_str!("../../shaders/include/vkcuda.cuh");
 
+/// The text of `<vkcuda_math.cuh>`, which has vector maths as in a shader. It is built in too.
+pub const MATH_HEADER: &str = include_str!("../../shaders/include/vkcuda_math.cuh");
+
 /// The most bytes of source text that are accepted.
 const MAX_SOURCE_BYTES: usize = 16 << 20;
 
@@ -22,6 +25,9 @@ pub struct Source {
     pub(crate) include_dirs: Vec<PathBuf>,
     pub(crate) defines: Vec<(String, String)>,
     pub(crate) fast_math: bool,
+    pub(crate) options: Vec<String>,
+    /// C++ names of kernels, which the compiler is asked to instantiate and find.
+    pub(crate) kernels: Vec<String>,
 }
 
 impl Source {
@@ -33,6 +39,8 @@ impl Source {
             include_dirs: Vec::new(),
             defines: Vec::new(),
             fast_math: false,
+            options: Vec::new(),
+            kernels: Vec::new(),
         }
     }
 
@@ -70,6 +78,24 @@ impl Source {
         self
     }
 
+    /// Adds one of NVRTC's options, such as `-std=c++20`, `--fmad=false` or `--maxrregcount=64`, as one word.
+    ///
+    /// The other back ends follow those that affect results, ignore those that only tune, and refuse the rest.
+    #[must_use]
+    pub fn with_option(mut self, option: impl Into<String>) -> Self {
+        self.options.push(option.into());
+        self
+    }
+
+    /// Instantiates a kernel template, such as `blur<3>`, along with the rest of the source.
+    ///
+    /// Without this, [`Module::function`](crate::Module::function) compiles the source again for each new instance.
+    #[must_use]
+    pub fn with_kernel(mut self, name: impl Into<String>) -> Self {
+        self.kernels.push(name.into());
+        self
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         let name = &self.name;
         if self.text.len() > MAX_SOURCE_BYTES {
@@ -86,7 +112,15 @@ impl Source {
                 )));
             }
         }
-        Ok(())
+        if let Some(option) = self.options.iter().find(|it| !it.starts_with('-') || it.contains(['\0', '\n', '\r'])) {
+            return Err(Error::invalid(format!("{option:?} is not a compiler option, which is one word after a dash")));
+        }
+        match self.kernels.iter().find(|name| !is_kernel_name(name)) {
+            Some(name) => {
+                Err(Error::invalid(format!("{name:?} is not the name of a kernel, such as fx::blur<float, 3>")))
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -102,7 +136,22 @@ impl From<String> for Source {
     }
 }
 
-pub(crate) fn is_identifier(name: &str) -> bool {
+/// Whether `name` is a name with at most one list of template arguments, and so stays a name in generated code.
+fn is_kernel_name(name: &str) -> bool {
+    let (path, arguments) = name.split_at(name.find('<').unwrap_or(name.len()));
+    let (mut depth, arguments) = ([0_i32; 2], arguments.trim_end());
+    let stays_inside = |(at, letter): (usize, char)| {
+        depth[0] += i32::from(letter == '<') - i32::from(letter == '>');
+        depth[1] += i32::from(letter == '(') - i32::from(letter == ')');
+        let is_closed = depth == [0, 0];
+        (letter.is_ascii_alphanumeric() || "_<>():, *&+-|!.".contains(letter))
+            && depth.iter().all(|&depth| depth >= 0)
+            && is_closed == (at + 1 == arguments.len())
+    };
+    path.trim().trim_start_matches("::").split("::").all(is_identifier) && arguments.char_indices().all(stays_inside)
+}
+
+fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }

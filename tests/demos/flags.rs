@@ -12,9 +12,14 @@ use crate::{
 on_every_backend!(odd_sizes_work);
 
 fn odd_sizes_work(backend: Backend) {
-    for (name, size) in
-        [("fluid", [1, 1]), ("fractal", [37, 3]), ("mip_blur", [3, 37]), ("particles", [1, 7]), ("volume", [37, 35])]
-    {
+    for (name, size) in [
+        ("fluid", [1, 1]),
+        ("fractal", [37, 3]),
+        ("lenia", [5, 35]),
+        ("mip_blur", [3, 37]),
+        ("particles", [1, 7]),
+        ("volume", [37, 35]),
+    ] {
         assert_eq!(picture(name, backend, size, 2).dimensions(), size.into());
     }
 }

@@ -12,7 +12,7 @@ use crate::common::{on_every_backend, open};
 on_every_backend!(a_stroke_makes_a_flow_that_swirls_without_spreading_and_dies_down);
 
 const KERNELS: &str =
-    concat!(include_str!("../../shaders/examples/vectors.cuh"), include_str!("../../shaders/examples/fluid.cu"));
+    concat!(include_str!("../../shaders/examples/common.cuh"), include_str!("../../shaders/examples/fluid.cu"));
 
 struct Flow {
     energy: f32,

@@ -5,7 +5,7 @@ use vkcuda::Backend;
 
 use crate::{common::on_every_backend, example::picture};
 
-on_every_backend!(fluid, fractal, mip_blur, particles, volume, the_fractal_has_the_sets_area_and_converges);
+on_every_backend!(fluid, fractal, lenia, mip_blur, particles, volume, the_fractal_has_the_sets_area_and_converges);
 
 const SIZE: [u32; 2] = [160, 90];
 
@@ -44,6 +44,10 @@ fn fluid(backend: Backend) {
 
 fn fractal(backend: Backend) {
     assert_golden(&picture("fractal", backend, SIZE, 70), include_bytes!("../golden/fractal.png"), ROUNDING);
+}
+
+fn lenia(backend: Backend) {
+    assert_golden(&picture("lenia", backend, SIZE, 20), include_bytes!("../golden/lenia.png"), ROUNDING);
 }
 
 fn mip_blur(backend: Backend) {

@@ -45,6 +45,12 @@ struct Import {
 std::string hipDialect() {
     std::string text = R"(
         #undef __CUDA_ARCH__
+        #define __builtin_FILE() nullptr
+        #define __builtin_LINE() 0
+        #define __ockl_grid_sync() __trap()
+        unsigned __lane_id() { return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % 32; }
+        unsigned hip___ballot(int vote) { return __ballot_sync(__activemask(), vote); }
+        template <class T> T hip___shfl(T value, int lane, int width) { return __shfl_sync(__activemask(), value, lane, width); }
         #define __builtin_memcpy memcpy
         #define __builtin_amdgcn_endpgm() asm volatile("exit;")
         typedef struct HipTexture* hipTextureObject_t;
@@ -53,6 +59,14 @@ std::string hipDialect() {
     )";
     std::vector<std::string> names = {"cudaSurfaceBoundaryMode", "cudaBoundaryModeZero", "cudaBoundaryModeClamp",
                                       "cudaBoundaryModeTrap",    "tex1Dfetch",           "tex2Dgather"};
+    // What NVRTC has and hipRTC lacks, so that the prelude defines it.
+    for (const char* name : {"__ballot", "__shfl", "std", "cudaError", "cudaError_t", "cudaSuccess", "cudaErrorInvalidValue",
+                             "cudaErrorMemoryAllocation", "cudaMemcpyKind", "cudaMemcpyHostToHost", "cudaMemcpyHostToDevice",
+                             "cudaMemcpyDeviceToHost", "cudaMemcpyDeviceToDevice", "cudaMemcpyDefault", "cudaRoundMode",
+                             "cudaRoundNearest", "cudaRoundZero", "cudaRoundPosInf", "cudaRoundMinInf", "cudaChannelFormatKind",
+                             "cudaChannelFormatKindSigned", "cudaChannelFormatKindUnsigned", "cudaChannelFormatKindFloat",
+                             "cudaChannelFormatDesc", "cudaExtent", "cudaPos", "cudaPitchedPtr"})
+        names.push_back(name);
     for (std::string shape : {"1D", "2D", "3D", "1DLayered", "2DLayered", "Cubemap", "CubemapLayered"}) {
         for (const char* access : {"read", "write"}) names.push_back("surf" + shape + access);
         for (const char* form : {"", "Lod", "Grad"}) names.push_back("tex" + shape + form);
@@ -123,6 +137,7 @@ int hipGetDevicePropertiesR0600(void* hip, int device) {
     TRY(cudaGetDeviceProperties(&cuda, device));
     memset(hip, 0, 1472);
     put(hip, 0, cuda.name);
+    put(hip, 388, cuda.multiProcessorCount);
     put(hip, 296, cuda.sharedMemPerBlock);
     put(hip, 324, cuda.maxThreadsDim);
     put(hip, 336, cuda.maxGridSize);
@@ -172,6 +187,8 @@ int hipMemcpyHtoD(void* to, const void* from, size_t size) {
     return cudaStreamSynchronize(nullptr);
 }
 
+int hipMemcpyDtoH(void* to, const void* from, size_t size) { return cudaMemcpy(to, from, size, cudaMemcpyDeviceToHost); }
+
 int hipMemcpyDtoDAsync(void* to, const void* from, size_t size, cudaStream_t stream) {
     return cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, stream);
 }
@@ -216,6 +233,15 @@ int hipModuleLaunchKernel(CUfunction kernel, unsigned x, unsigned y, unsigned z,
     return cuLaunchKernel(kernel, x, y, z, width, height, depth, shared_bytes, stream, arguments, extra);
 }
 
+int hipModuleLaunchCooperativeKernel(CUfunction kernel, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
+                                     unsigned depth, unsigned shared_bytes, CUstream stream, void** arguments) {
+    return cuLaunchCooperativeKernel(kernel, x, y, z, width, height, depth, shared_bytes, stream, arguments);
+}
+
+int hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction kernel, int threads, size_t shared_bytes) {
+    return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
+}
+
 int hiprtcVersion(int* major, int* minor) { return nvrtcVersion(major, minor); }
 
 int hiprtcCreateProgram(Program** program, const char* text, const char* name, int count, const char** headers,
@@ -246,6 +272,10 @@ int hiprtcCompileProgram(Program* program, int count, const char** hip_options) 
     return wrapCubin(cubin, program->code);
 }
 
+int hiprtcAddNameExpression(Program* program, const char* name) { return nvrtcAddNameExpression(program->nvrtc, name); }
+int hiprtcGetLoweredName(Program* program, const char* name, const char** lowered) {
+    return nvrtcGetLoweredName(program->nvrtc, name, lowered);
+}
 int hiprtcGetProgramLogSize(Program* program, size_t* size) { return nvrtcGetProgramLogSize(program->nvrtc, size); }
 int hiprtcGetProgramLog(Program* program, char* log) { return nvrtcGetProgramLog(program->nvrtc, log); }
 int hiprtcGetCodeSize(Program* program, size_t* size) { return *size = program->code.size(), 0; }

@@ -1,49 +1,77 @@
-// Runs a kernel over a range of blocks, and leaves it when it traps.
+// Runs a kernel's threads one after another, and hands over to the host when one has to wait or has trapped.
 
-// Nothing outside this file can see these, so an inlined kernel keeps them in registers.
+// Nothing outside this module can see these, so an inlined kernel keeps them in registers.
 static __thread uint3 threadIdx, blockIdx;
 static __thread dim3 blockDim, gridDim;
 constexpr int warpSize = 32;
 
+// The host finds the other symbols from this one.
+extern "C" __attribute__((visibility("default"))) const char vkcuda_anchor = 0;
+
 namespace vkcuda_cpu {
 
+using vkcuda_builtins::Caller;
+
 // The C library's own, under names that leave the user's free.
-int saveContext(void*) noexcept __asm__("_setjmp") __attribute__((returns_twice));
-[[noreturn]] void restoreContext(void*, int) noexcept __asm__("_longjmp");
 int readClock(int, long*) noexcept __asm__("clock_gettime");
 int sleepFor(const long*, long*) noexcept __asm__("nanosleep");
 int printList(const char*, __builtin_va_list) noexcept __asm__("vprintf");
 int flush(void*) noexcept __asm__("fflush");
 
-// These three mirror src/backend/cpu/kernel.rs.
-struct Launch {
+// The next four mirror src/backend/cpu/abi.rs.
+enum class Cause : unsigned { Trap, BlockBarrier, GridBarrier, Exchange, ActiveLanes };
+
+struct Stop {
+    Cause cause;
+    unsigned mask;
+    unsigned long long value;
+    const char* reason;
+    Caller caller;
+    uint3 block, thread;
+    unsigned threads_past_the_end;
+};
+
+struct Answer {
+    const unsigned long long* values;
+    unsigned present, votes;
+};
+
+struct Run {
     uint3 blocks, threads;
     const void* const* arguments;
+    unsigned long long first_block, end_block;
+    uint3 first_thread;
+    Answer (*stop)(const void* fiber, const Stop*);
+    const void* fiber;
 };
 
-struct Fault {
-    const char* reason;
-    const char* file;
-    unsigned line;
-    uint3 block, thread;
-};
-
+// src/backend/cpu/module.rs reads it as three words.
 struct Entry {
-    bool (*run)(const Launch*, unsigned long long first_block, unsigned long long blocks, Fault*);
+    // Gives how many threads of the last block it took to the kernel's closing brace.
+    unsigned (*run)(const Run*);
     size_t parameters;
     const size_t* parameter_sizes;
 };
 
-struct Escape {
-    alignas(16) char context[1024];  // more than any jmp_buf
-    Fault* fault;
-};
-static __thread Escape* escape;
+static __thread const Run* current;
+// Set when a thread comes back from a wait. The threads after it have then been started elsewhere.
+static __thread bool has_waited;
+// A thread that returns early has left its block, as in CUDA. One that gets to the closing brace has skipped whatever
+// barrier the others are waiting at.
+static __thread unsigned threads_past_the_end;
 
-[[noreturn]] __attribute__((cold, noinline)) inline void trap(const char* reason, const char* file = nullptr,
-                                                              unsigned line = 0) {
-    *escape->fault = {reason, file, line, blockIdx, threadIdx};
-    restoreContext(escape->context, 1);
+__attribute__((noinline)) inline Answer wait(Cause cause, Caller caller, unsigned mask, unsigned long long value) {
+    const Stop stop = {cause, mask, value, nullptr, caller, blockIdx, threadIdx, threads_past_the_end};
+    const Run* run = current;
+    const Answer answer = run->stop(run->fiber, &stop);
+    current = run, threadIdx = stop.thread, has_waited = true, threads_past_the_end = 0;
+    return answer;
+}
+
+[[noreturn]] __attribute__((cold, noinline)) inline void trap(const char* reason, Caller caller = {}) {
+    const Stop stop = {Cause::Trap, 0, 0, reason, caller, blockIdx, threadIdx};
+    current->stop(current->fiber, &stop);
+    __builtin_unreachable();
 }
 
 // A copy of an argument, whose type may have no default constructor and whose bytes may be unaligned.
@@ -56,61 +84,82 @@ template <class T> __forceinline__ T argument(const void* from) {
 template <auto Kernel> struct EntryOf;
 template <class... A, void (*Kernel)(A...)> struct EntryOf<Kernel> {
     // A constructor, because braces evaluate its arguments in order.
-    __attribute__((noinline)) EntryOf(const Launch launch, unsigned long long first, unsigned long long count,
-                                      A... arguments) {
-        const uint3 blocks = launch.blocks, threads = launch.threads;
-        gridDim = blocks;
-        blockDim = threads;
-        for (unsigned long long block = first; block < first + count; block++) {
+    __forceinline__ EntryOf(const Run run, A... arguments) {
+        const uint3 blocks = run.blocks, threads = run.threads;
+        gridDim = blocks, blockDim = threads, has_waited = false;
+        unsigned x = run.first_thread.x, y = run.first_thread.y, z = run.first_thread.z;
+        for (unsigned long long block = run.first_block; block < run.end_block; block++, z = 0) {
             const unsigned long long row = block / blocks.x;
             blockIdx = {unsigned(block % blocks.x), unsigned(row % blocks.y), unsigned(row / blocks.y)};
-            for (unsigned z = 0; z < threads.z; z++)
-                for (unsigned y = 0; y < threads.y; y++)
-                    for (unsigned x = 0; x < threads.x; x++) {
+            threads_past_the_end = 0;
+            for (; z < threads.z; z++, y = 0)
+                for (; y < threads.y; y++, x = 0)
+                    for (; x < threads.x; x++) {
                         threadIdx = {x, y, z};
                         Kernel(arguments...);
+                        if (has_waited) return;
                     }
         }
     }
 
-    static bool run(const Launch* launch, unsigned long long first, unsigned long long count, Fault* fault) {
-        Escape here;
-        here.fault = fault;
-        escape = &here;
-        if (saveContext(here.context)) return false;
-        const void* const* next = launch->arguments;
-        EntryOf{*launch, first, count, vkcuda_cpu::argument<A>(*next++)...};
-        return true;
+    static unsigned run(const Run* run) {
+        current = run;
+        const void* const* next = run->arguments;
+        EntryOf{*run, vkcuda_cpu::argument<A>(*next++)...};
+        return threads_past_the_end;
     }
 
     static constexpr size_t sizes[] = {sizeof(A)..., 0};
     static constexpr Entry entry = {run, sizeof...(A), sizes};
 };
 
-struct SourcePlace {
-    const char* file;
-    unsigned line;
-};
-
 }  // namespace vkcuda_cpu
 
-// Called by the compiler's check on integer division, which would otherwise end the process with SIGFPE.
-extern "C" __attribute__((used)) void __ubsan_handle_divrem_overflow_abort(void* place, void*, void*) {
-    const auto* at = static_cast<vkcuda_cpu::SourcePlace*>(place);
-    vkcuda_cpu::trap("an integer division by zero", at->file, at->line);
+namespace vkcuda_builtins {
+
+// What the lanes of a warp have given to an exchange.
+struct Lanes {
+    const unsigned long long* values;
+    unsigned present;
+
+    unsigned long long of(unsigned lane) const { return present >> lane & 1 ? values[lane] : 0; }
+};
+
+inline Lanes exchange(unsigned mask, unsigned long long value, Caller caller) {
+    const vkcuda_cpu::Answer answer = vkcuda_cpu::wait(vkcuda_cpu::Cause::Exchange, caller, mask, value);
+    return {answer.values, answer.present};
 }
 
-[[noreturn]] inline void __trap() { vkcuda_cpu::trap("a call of __trap"); }
+inline unsigned activeLanes(Caller caller) { return vkcuda_cpu::wait(vkcuda_cpu::Cause::ActiveLanes, caller, 0, 0).present; }
+inline void syncBlock(Caller caller) { vkcuda_cpu::wait(vkcuda_cpu::Cause::BlockBarrier, caller, 0, 0); }
+inline void syncGrid(Caller caller) { vkcuda_cpu::wait(vkcuda_cpu::Cause::GridBarrier, caller, 0, 0); }
+
+}  // namespace vkcuda_builtins
+
+inline void __syncthreads(VKCUDA_CALLER) { vkcuda_builtins::syncBlock(caller); }
+inline int __syncthreads_count(int vote, VKCUDA_CALLER) {
+    return vkcuda_cpu::wait(vkcuda_cpu::Cause::BlockBarrier, caller, 0, vote != 0).votes;
+}
+inline int __syncthreads_or(int vote, VKCUDA_CALLER) { return __syncthreads_count(vote, caller) != 0; }
+inline int __syncthreads_and(int vote, VKCUDA_CALLER) { return __syncthreads_count(!vote, caller) == 0; }
+
+// Called by the compiler's check on integer division, which would otherwise end the process with SIGFPE.
+extern "C" __attribute__((used)) void __ubsan_handle_divrem_overflow_abort(void* caller, void*, void*) {
+    vkcuda_cpu::trap("an integer division by zero", *static_cast<vkcuda_cpu::Caller*>(caller));
+}
+
+[[noreturn]] inline void __trap(VKCUDA_CALLER) { vkcuda_cpu::trap("a call of __trap", caller); }
+[[noreturn]] inline void __brkpt(VKCUDA_CALLER) { vkcuda_cpu::trap("a call of __brkpt", caller); }
 
 #ifdef NDEBUG
 #define assert(...) ((void)0)
 #else
 #define assert(...) \
-    ((__VA_ARGS__) ? (void)0 : vkcuda_cpu::trap("a failed assert(" #__VA_ARGS__ ")", __FILE__, __LINE__))
+    ((__VA_ARGS__) ? (void)0 : vkcuda_cpu::trap("a failed assert(" #__VA_ARGS__ ")", {__FILE__, __LINE__}))
 #endif
 
 // Flushes, so that the text is out by the time the kernel has finished.
-inline int printf(const char* format, ...) {
+__attribute__((format(printf, 1, 2))) inline int printf(const char* format, ...) {
     __builtin_va_list list;
     __builtin_va_start(list, format);
     const int written = vkcuda_cpu::printList(format, list);

@@ -37,6 +37,8 @@ VKCUDA_BINARY(copysign) VKCUDA_BINARY(fdim) VKCUDA_BINARY(nextafter)
     T scalbn##F(T, int) noexcept;                                                                          \
     T frexp##F(T, int*) noexcept;                                                                          \
     T modf##F(T, T*) noexcept;                                                                             \
+    T remquo##F(T, T, int*) noexcept;                                                                      \
+    T scalbln##F(T, long) noexcept;                                                                        \
     T nan##F(const char*) noexcept;                                                                        \
     int ilogb##F(T) noexcept;                                                                              \
     long lrint##F(T) noexcept;                                                                             \
@@ -82,6 +84,13 @@ __forceinline__ float rsqrt(float x) { return rsqrtf(x); }
 __forceinline__ float ldexp(float x, int exponent) { return ldexpf(x, exponent); }
 __forceinline__ float modf(float x, float* whole) { return modff(x, whole); }
 __forceinline__ void sincos(float x, float* s, float* c) { sincosf(x, s, c); }
+__forceinline__ float frexp(float x, int* exponent) { return frexpf(x, exponent); }
+__forceinline__ float scalbn(float x, int exponent) { return scalbnf(x, exponent); }
+__forceinline__ float rcbrt(float x) { return rcbrtf(x); }
+__forceinline__ float sinpi(float x) { return sinpif(x); }
+__forceinline__ float cospi(float x) { return cospif(x); }
+__forceinline__ void sincospi(float x, float* s, float* c) { sincospif(x, s, c); }
+__forceinline__ double fdivide(double x, double y) { return x / y; }
 __forceinline__ float fdividef(float x, float y) { return x / y; }
 
 namespace vkcuda_cpu {
@@ -111,9 +120,26 @@ __forceinline__ float __exp10f(float x) { return exp10f(x); }
 __forceinline__ float __logf(float x) { return logf(x); }
 __forceinline__ float __log2f(float x) { return log2f(x); }
 __forceinline__ float __log10f(float x) { return log10f(x); }
-__forceinline__ float __powf(float x, float y) { return powf(x, y); }
+__forceinline__ float __powf(float x, float y) { return x < 0 ? __builtin_nanf("") : powf(x, y); }
 __forceinline__ float __fdividef(float x, float y) { return x / y; }
 __forceinline__ float __saturatef(float x) { return x = x > 0 ? x : 0, x < 1 ? x : 1; }
+__forceinline__ double __dadd_rn(double x, double y) { return vkcuda_cpu::rounded(x) + vkcuda_cpu::rounded(y); }
+__forceinline__ double __dsub_rn(double x, double y) { return vkcuda_cpu::rounded(x) - vkcuda_cpu::rounded(y); }
+__forceinline__ double __dmul_rn(double x, double y) { return vkcuda_cpu::rounded(x * y); }
+__forceinline__ double __ddiv_rn(double x, double y) { return x / vkcuda_cpu::rounded(y); }
+__forceinline__ double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
+__forceinline__ double __drcp_rn(double x) { return 1 / x; }
+__forceinline__ double __dsqrt_rn(double x) { return sqrt(x); }
+__forceinline__ float __fmaf_ieee_rn(float x, float y, float z) { return fmaf(x, y, z); }
+__forceinline__ float __int2float_rn(int x) { return x; }
+__forceinline__ float __uint2float_rn(unsigned x) { return x; }
+__forceinline__ float __ll2float_rn(long long x) { return x; }
+__forceinline__ float __ull2float_rn(unsigned long long x) { return x; }
+__forceinline__ float __double2float_rn(double x) { return x; }
+__forceinline__ double __int2double_rn(int x) { return x; }
+__forceinline__ double __uint2double_rn(unsigned x) { return x; }
+__forceinline__ double __ll2double_rn(long long x) { return x; }
+__forceinline__ double __ull2double_rn(unsigned long long x) { return x; }
 __forceinline__ float __fadd_rn(float x, float y) { return vkcuda_cpu::rounded(x) + vkcuda_cpu::rounded(y); }
 __forceinline__ float __fsub_rn(float x, float y) { return vkcuda_cpu::rounded(x) - vkcuda_cpu::rounded(y); }
 __forceinline__ float __fmul_rn(float x, float y) { return vkcuda_cpu::rounded(x * y); }

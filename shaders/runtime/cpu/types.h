@@ -1,19 +1,19 @@
 // CUDA's qualifiers and types, for a host compiler. The first file of the CPU back end's prelude.
 
 #define VKCUDA_CPU 1
-#define __CUDACC__ 1
 
-// __global__ stays a plain word through preprocessing: it is how kernels are found.
+// These stay as words through preprocessing, for the scan that finds kernels and variables.
+#define __global__ __global__
+#define __device__ __device__
+#define __constant__ __constant__
+#define __managed__ __managed__
+#define __shared__ __shared__
 #define __host__
-#define __device__
-#define __constant__
-#define __managed__
-#define __grid_constant__
+#define __maxnreg__(...)
 #define __launch_bounds__(...)
 #define __forceinline__ inline __attribute__((always_inline))
 #define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __builtin_assume(condition) ((void)0)
 #ifndef NULL
 #define NULL __null
 #endif
@@ -31,10 +31,10 @@ enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero = 0, cudaBoundaryModeClamp =
     struct alignas(2 * sizeof(T)) name##2 { T x, y; };                            \
     struct name##3 { T x, y, z; };                                                \
     struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
-    constexpr name##1 make_##name##1(T x) { return {x}; }                         \
-    constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                 \
-    constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }         \
-    constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+    inline name##1 make_##name##1(T x) { return {x}; }                            \
+    inline name##2 make_##name##2(T x, T y) { return {x, y}; }                    \
+    inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }            \
+    inline name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 VKCUDA_VECTORS(char, signed char)
 VKCUDA_VECTORS(uchar, unsigned char)
 VKCUDA_VECTORS(short, short)
@@ -63,10 +63,10 @@ void* malloc(size_t) noexcept;
 void free(void*) noexcept;
 }
 
-namespace vkcuda_cpu {
+inline void* operator new(size_t, void* place) noexcept { return place; }
+inline void* operator new[](size_t, void* place) noexcept { return place; }
 
-// Keeps a parameter out of template argument deduction.
-template <class T> struct Exactly { using Type = T; };
+namespace vkcuda_cpu {
 
 template <class To, class From> __forceinline__ To bits(From from) {
     To to;

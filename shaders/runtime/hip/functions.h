@@ -1,4 +1,4 @@
-// CUDA's functions that HIP lacks, or gives another meaning. The last file of the HIP back end's prelude.
+// CUDA's functions that HIP lacks, or gives another meaning.
 
 namespace vkcuda_hip {
 
@@ -108,6 +108,52 @@ template <class T> __device__ T tex2Dgather(cudaTextureObject_t, float, float, i
 #define __float2int_rn vkcuda_hip::toInt
 #define __ldg vkcuda_hip::loadConstant
 #define __trap() vkcuda_pitched::trap("__trap()")
+
+// A wavefront has 32 or 64 lanes that run in step. CUDA's warp is each 32 of them.
+namespace vkcuda_builtins {
+
+__device__ inline unsigned activeLanes(Caller) { return __ballot(1) >> (__lane_id() & 32); }
+
+struct Lanes {
+    unsigned long long own;
+    unsigned present;
+
+    __device__ unsigned long long of(unsigned lane) const { return __shfl(own, lane, 32); }
+};
+
+__device__ inline Lanes exchange(unsigned mask, unsigned long long value, Caller caller) {
+    __threadfence_block();
+    return {value, mask & activeLanes(caller)};
+}
+
+__device__ inline void syncBlock(Caller) { __syncthreads(); }
+__device__ inline void syncGrid(Caller) { __ockl_grid_sync(); }
+
+}  // namespace vkcuda_builtins
+
+// HIP has other things under these names.
+#undef std
+#define warpSize 32
+#define std vkcuda_std
+#define cooperative_groups vkcuda_cooperative_groups
+#define __activemask vkcuda_activemask
+#define __syncwarp vkcuda_syncwarp
+#define __ballot_sync vkcuda_ballot_sync
+#define __any_sync vkcuda_any_sync
+#define __all_sync vkcuda_all_sync
+#define __uni_sync vkcuda_uni_sync
+#define __match_any_sync vkcuda_match_any_sync
+#define __match_all_sync vkcuda_match_all_sync
+#define __shfl_sync vkcuda_shfl_sync
+#define __shfl_up_sync vkcuda_shfl_up_sync
+#define __shfl_down_sync vkcuda_shfl_down_sync
+#define __shfl_xor_sync vkcuda_shfl_xor_sync
+#define __reduce_add_sync vkcuda_reduce_add_sync
+#define __reduce_min_sync vkcuda_reduce_min_sync
+#define __reduce_max_sync vkcuda_reduce_max_sync
+#define __reduce_and_sync vkcuda_reduce_and_sync
+#define __reduce_or_sync vkcuda_reduce_or_sync
+#define __reduce_xor_sync vkcuda_reduce_xor_sync
 
 // As on the other back ends, a function needs no __device__.
 #pragma clang force_cuda_host_device begin

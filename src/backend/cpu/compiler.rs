@@ -1,48 +1,69 @@
-//! Builds a kernel's source into a shared object with the system's C++ compiler.
-#![allow(unsafe_code)]
+//! Builds a kernel's source into a shared object with Clang.
 
 use std::{
     env,
     ffi::OsString,
-    fs,
     path::Path,
     process::{Command, Stdio},
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use super::{kernel::SharedObject, scan::scan};
+use super::{
+    ir,
+    module::{INSTANCE_PREFIX, SharedObject, runs_code_at_load},
+    scan::{Scanned, scan},
+    workshop::Workshop,
+};
 use crate::{
-    backend::host::PITCHED_SURFACE_SOURCE,
+    backend::{
+        compile::{self, Toolkit, options::ClangOptions},
+        host::{BUILTINS_SOURCE, PITCHED_SURFACE_SOURCE, WARP_SOURCE},
+    },
     error::{Error, ErrorKind, Result},
-    types::{DEVICE_HEADER, Source},
+    types::Source,
 };
 
 /// The compiler sees the source under this name, and messages get the user's back. So no name needs escaping.
 pub(super) const SOURCE_FILE: &str = "vkcuda-source.cu";
 pub(super) const PRELUDE_FILE: &str = "vkcuda-prelude.h";
 
-const PRELUDE: [&str; 8] = [
+const PRELUDE: [&str; 11] = [
     include_str!("../../../shaders/runtime/cpu/types.h"),
+    BUILTINS_SOURCE,
     include_str!("../../../shaders/runtime/cpu/launch.h"),
     include_str!("../../../shaders/runtime/cpu/maths.h"),
     include_str!("../../../shaders/runtime/cpu/intrinsics.h"),
+    include_str!("../../../shaders/runtime/cpu/rare.h"),
+    WARP_SOURCE,
     PITCHED_SURFACE_SOURCE,
     include_str!("../../../shaders/runtime/cpu/surface.h"),
     include_str!("../../../shaders/runtime/cpu/sampling.h"),
     include_str!("../../../shaders/runtime/cpu/texture.h"),
 ];
 
-/// Kernels cast pointers and overflow freely, narrow in braces, and can see neither `errno` nor float exceptions.
-const FLAGS: &str = "-std=c++17 -O3 -march=native -fPIC -fvisibility=hidden -w -Wno-narrowing -fdiagnostics-color=never \
-    -fno-exceptions -fno-rtti -fno-strict-aliasing -fwrapv -fsigned-char -fno-math-errno -fno-trapping-math \
-    -ffp-contract=fast -fno-plt -fno-stack-protector -fsanitize=integer-divide-by-zero -fno-sanitize-recover=all";
+/// The first whose casts can saturate.
+const OLDEST_CLANG: u32 = 14;
 
-/// Not `-ffast-math`, under which NaN is undefined: CUDA's fast maths keeps it.
-const FAST_MATH_FLAGS: [&str; 3] = ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"];
+/// As with NVRTC, the host's headers are out of reach, and no macro leads a header to the host's intrinsics.
+const PREPROCESS: &str = "-E -x c++ -std=c++17 -nostdinc -U__clang__ -U__GNUC__ -U__x86_64__ -U__linux__ -U__SSE__ \
+    -U__SSE2__ -U__ARM_NEON -Wmacro-redefined -W#warnings";
+
+/// Kernels cast pointers, overflow and forget to return freely, and can see neither `errno` nor float exceptions.
+/// The warnings are those that NVRTC gives too.
+const TRANSLATE: &str = "-S -emit-llvm -Xclang -disable-llvm-passes -x c++ -std=c++17 -nostdinc -O3 -march=native -fPIC \
+    -fvisibility=hidden -fno-exceptions -fno-rtti -fno-strict-aliasing -fwrapv -fsigned-char -fno-math-errno \
+    -fno-trapping-math -ffp-contract=fast -fno-plt -fno-stack-protector -fstack-clash-protection -fno-strict-return \
+    -fno-strict-float-cast-overflow -fsanitize=integer-divide-by-zero -fno-sanitize-recover=all -Wreturn-type \
+    -Wuninitialized -Wunused-variable -Wdivision-by-zero -Wshift-count-overflow -Warray-bounds -Wformat \
+    -Wreturn-stack-address -Werror=vla";
+
+const OPTIMISE: &str = "-c -O3 -march=native -fPIC -ffp-contract=fast";
 
 /// Without start files, and with no function named to run first or last, the linker adds no code of its own.
-const LINK_FLAGS: [&str; 5] =
-    ["-shared", "-nostartfiles", "-Wl,-z,defs,--as-needed", "-Wl,-init=vkcuda.none", "-Wl,-fini=vkcuda.none"];
+const LINK: &str = "-shared -nostartfiles -Wl,-z,defs,--as-needed -Wl,-init=vkcuda.none -Wl,-fini=vkcuda.none";
+
+/// Not `-ffast-math`, under which NaN is undefined: CUDA's fast maths keeps it.
+const FAST_MATH: [&str; 3] = ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"];
 
 pub(super) struct Compiler {
     /// The program, and any arguments that `CXX` gives it.
@@ -51,14 +72,14 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    /// `CXX` where it is set, and otherwise the first usual name that runs.
+    /// The first of `CXX` and the usual names that is a Clang.
     pub fn find() -> Result<Self> {
-        let chosen = env::var("CXX").ok().filter(|chosen| !chosen.trim().is_empty());
-        let names = chosen.as_deref().map_or(vec!["c++", "g++", "clang++"], |chosen| vec![chosen]);
-        names.iter().find_map(|name| Self::probe(name)).ok_or_else(|| {
-            let tried = names.join(", ");
-            Error::new(ErrorKind::Missing, format!("the CPU back end cannot run a C++ compiler: tried {tried}"))
-                .with_remedy("install one (Debian and Ubuntu: g++), or name it in CXX")
+        let versions = (OLDEST_CLANG..OLDEST_CLANG + 16).rev().map(|version| format!("clang++-{version}"));
+        let mut names = env::var("CXX").into_iter().chain(["clang++".into()]).chain(versions);
+        names.find_map(|name| Self::probe(&name)).ok_or_else(|| {
+            let message = format!("the CPU back end has no C++ compiler: it needs Clang {OLDEST_CLANG} or later");
+            Error::new(ErrorKind::Missing, message)
+                .with_remedy("install it (Debian and Ubuntu: clang), or name it in CXX")
         })
     }
 
@@ -66,76 +87,127 @@ impl Compiler {
         let is_path = Path::new(name).is_file();
         let words = if is_path { vec![name.into()] } else { name.split_whitespace().map(Into::into).collect() };
         let mut compiler = Self { words, version: String::new() };
-        let output = compiler.command().arg("--version").output().ok().filter(|output| output.status.success())?;
+        let output = Command::new(compiler.words.first()?).args(&compiler.words[1..]).arg("--version").output().ok()?;
         compiler.version = String::from_utf8_lossy(&output.stdout).lines().next()?.into();
-        Some(compiler)
+        let major: u32 = compiler.version.split_once("clang version ")?.1.split('.').next()?.parse().ok()?;
+        (major >= OLDEST_CLANG).then_some(compiler)
     }
 
-    fn command(&self) -> Command {
+    fn command(&self, flags: &str) -> Command {
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).stdin(Stdio::null());
+        command.args(&self.words[1..]).args(["-Wno-everything", "-fdiagnostics-color=never"]);
+        command.args(flags.split_whitespace()).stdin(Stdio::null());
         command
     }
 
     pub fn build(&self, source: &Source) -> Result<SharedObject> {
-        // The dynamic linker would take a path that it has seen before for the module that it already has.
-        static BUILDS: AtomicU64 = AtomicU64::new(0);
-        let folder = tempfile::tempdir().map_err(|error| Error::io("make a folder to compile in", error))?;
-        let write = |name: &str, text: &str| {
-            let path = folder.path().join(name);
-            fs::write(&path, text).map_err(|error| Error::io(format_args!("write {}", path.display()), error))?;
-            Ok::<_, Error>(path)
-        };
-        let run = |command: &mut Command| run(command, folder.path(), &source.name);
-        let fast_math = if source.fast_math { &FAST_MATH_FLAGS[..] } else { &[] };
+        let options = compile::options::for_clang(source)?;
+        let mut build = Build { compiler: self, source, options, workshop: Workshop::open()?, warnings: String::new() };
+        for (name, text) in compile::headers(source, Toolkit::BuiltIn) {
+            build.workshop.write(&format!("include/{name}"), &format!("#pragma GCC system_header\n#line 1\n{text}"))?;
+        }
+        compile::compile(source, Toolkit::BuiltIn, |definitions| {
+            let code = build.translate(definitions)?;
+            build.link(&code)
+        })
+    }
+}
 
-        write("vkcuda.cuh", DEVICE_HEADER)?;
-        let mut preprocess = self.command();
-        // As with NVRTC, the host's headers are out of reach.
-        preprocess.args(["-E", "-std=c++17", "-w", "-nostdinc", "-I"]).arg(folder.path());
-        preprocess.arg("-include").arg(write(PRELUDE_FILE, &PRELUDE.concat())?);
+struct Build<'a> {
+    compiler: &'a Compiler,
+    source: &'a Source,
+    options: ClangOptions,
+    workshop: Workshop,
+    warnings: String,
+}
+
+impl Build<'_> {
+    /// The source as LLVM IR.
+    fn translate(&mut self, definitions: &str) -> Result<String> {
+        let (source, workshop) = (self.source, &self.workshop);
+        let mut text = source.text.clone();
+        for (index, name) in source.kernels.iter().enumerate() {
+            text += &format!(
+                "\n\n#line 1 \"the kernel's name\"\nextern \"C\" __variable__ const auto {INSTANCE_PREFIX}{index} = \
+                 &::vkcuda_cpu::EntryOf<&{name} >::entry;"
+            );
+        }
+        let prelude = format!("#pragma GCC system_header\n{}{definitions}", PRELUDE.concat());
+        let mut preprocess = self.compiler.command(PREPROCESS);
+        // Not -isystem, which the user's folders would come before.
+        preprocess.arg("-I").arg(workshop.path().join("include"));
+        preprocess.arg("-include").arg(workshop.write(PRELUDE_FILE, &prelude)?);
         for include_dir in &source.include_dirs {
             // Joining keeps a relative name such as "-" from being read as an option.
             preprocess.arg("-I").arg(Path::new(".").join(include_dir));
         }
         preprocess.args(source.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
-        let scanned = scan(&run(preprocess.args(["-x", "c++"]).arg(write(SOURCE_FILE, &source.text)?))?, &source.name)?;
-
-        let mut compile = self.command();
-        compile.args(FLAGS.split(' ')).args(fast_math).args(["-S", "-o", "-"]);
-        let assembly = run(compile.arg(write("module.ii", &scanned.text)?))?;
-        if assembly.lines().any(runs_at_load) {
-            let message = format!("{} has a dynamic initialiser or finaliser, which CUDA does not allow", source.name);
-            return Err(Error::new(ErrorKind::Compile, message)
-                .with_remedy("give global variables constant values and constexpr constructors"));
+        preprocess.args(&self.options.flags).arg(workshop.write(SOURCE_FILE, &text)?);
+        self.warnings.clear();
+        let scanned = scan(&self.run(&mut preprocess, None)?, &source.name)?;
+        let base_name = |name: &str| name.split('<').next()?.rsplit(':').next().map(|it| it.trim().to_owned());
+        let is_kernel =
+            |name: &&String| !name.contains('<') || base_name(name).is_some_and(|it| scanned.templates.contains(&it));
+        if let Some(name) = source.kernels.iter().find(|name| !is_kernel(name)) {
+            return Err(compile::did_not_compile(source, &format!("{name} names no __global__ template")));
         }
 
-        let object = folder.path().join(format!("module-{}.so", BUILDS.fetch_add(1, Ordering::Relaxed)));
-        run(self.command().args(LINK_FLAGS).arg(write("module.s", &assembly)?).arg("-o").arg(&object))?;
-        // SAFETY: neither the assembly nor the linker gave it code to run when it is loaded or unloaded.
-        unsafe { SharedObject::load(&object, &source.name, scanned) }
+        let mut translate = self.compiler.command(TRANSLATE);
+        let is_for_preprocessor = |flag: &&String| ["-D", "-U", "-I"].iter().any(|it| flag.starts_with(it));
+        translate.args(self.options.flags.iter().filter(|flag| !is_for_preprocessor(flag)));
+        translate.args(FAST_MATH.iter().filter(|_| self.options.fast_math)).args(["-o", "-"]);
+        let code = self.run(translate.arg(self.workshop.write("module.cpp", &scanned.text)?), Some(&scanned))?;
+        match ir::dynamically_initialised(&code) {
+            Some(variable) => Err(self.dynamic_initialiser(&format!("the variable {variable}"))),
+            None => Ok(ir::as_on_a_gpu(&code)),
+        }
     }
-}
 
-/// The command's output or, as an error, its log with the user's name for the source.
-fn run(command: &mut Command, folder: &Path, source_name: &str) -> Result<String> {
-    let output = command.output().map_err(|error| Error::io("run the C++ compiler", error))?;
-    if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into());
+    #[allow(unsafe_code)]
+    fn link(&mut self, code: &str) -> Result<SharedObject> {
+        // The dynamic linker would take a path that it has seen before for the module that it already has.
+        static BUILDS: AtomicU64 = AtomicU64::new(0);
+        let (code, object) = (self.workshop.write("module.ll", code)?, self.workshop.path().join("module.o"));
+        let path = self.workshop.path().join(format!("module-{}.so", BUILDS.fetch_add(1, Ordering::Relaxed)));
+        let is_fused = !self.options.flags.iter().any(|flag| flag == "-ffp-contract=off");
+        let mut optimise = self.compiler.command(OPTIMISE);
+        self.run(optimise.args((!is_fused).then_some("-ffp-contract=off")).arg(code).arg("-o").arg(&object), None)?;
+        self.run(self.compiler.command(LINK).arg(object).arg("-o").arg(&path), None)?;
+        let bytes = std::fs::read(&path).map_err(|error| Error::io("read the compiled kernel", error))?;
+        if runs_code_at_load(&bytes) {
+            return Err(self.dynamic_initialiser("it"));
+        }
+        // SAFETY: it has just been built from the scanned source, and has no code that runs when it is loaded.
+        unsafe { SharedObject::load(&path, &bytes, self.source, std::mem::take(&mut self.warnings)) }
     }
-    let log = String::from_utf8_lossy(&output.stderr).replace(&*folder.join("").to_string_lossy(), "");
-    let log = if log.is_empty() { output.status.to_string() } else { log.replace(SOURCE_FILE, source_name) };
-    Err(Error::new(ErrorKind::Compile, format!("{source_name} did not compile:\n{}", log.trim_end())))
-}
 
-/// Whether a line of assembly starts code that the dynamic linker would call.
-fn runs_at_load(line: &str) -> bool {
-    let mut words = line.split([' ', '\t', ',', '"']).filter(|word| !word.is_empty());
-    match words.next() {
-        Some(".section" | ".pushsection") => words.next().is_some_and(|section| {
-            [".init", ".fini", ".preinit", ".ctors", ".dtors"].iter().any(|name| section.starts_with(name))
-        }),
-        Some(".type") => line.ends_with("gnu_indirect_function"),
-        _ => false,
+    fn dynamic_initialiser(&self, what: &str) -> Error {
+        let log = format!("{what} has a dynamic initialiser or finaliser, which CUDA does not allow");
+        compile::did_not_compile(self.source, &log)
+            .with_remedy("give global variables constant values, such as {0, 1, 0} in place of make_float3(0, 1, 0)")
+    }
+
+    /// Gives the command's output. Its log, with the user's name for the source, is an error or joins the warnings.
+    fn run(&mut self, command: &mut Command, scanned: Option<&Scanned>) -> Result<String> {
+        let output = self.workshop.run(command)?;
+        let mut log = String::new();
+        for line in String::from_utf8_lossy(&output.stderr).lines().filter(|line| !line.ends_with(" generated.")) {
+            let ends = scanned.iter().flat_map(|scanned| &scanned.function_ends);
+            match ends.into_iter().find(|(place, _)| line.starts_with(place)) {
+                Some((_, name)) => log += &line.replace("non-void function does", &format!("function '{name}' does")),
+                None => log += line,
+            }
+            log += "\n";
+        }
+        let folder = self.workshop.path().join("");
+        let log = log.replace(&*folder.to_string_lossy(), "").replace(SOURCE_FILE, &self.source.name);
+        if !output.status.success() {
+            return Err(compile::did_not_compile(
+                self.source,
+                &if log.is_empty() { output.status.to_string() } else { log },
+            ));
+        }
+        self.warnings += &log;
+        Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 }

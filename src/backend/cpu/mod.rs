@@ -1,20 +1,25 @@
-//! The CPU back end: kernels built by the system's C++ compiler, on memory that lavapipe shares.
+//! The CPU back end: kernels built by Clang, on memory that lavapipe shares.
 #![allow(unsafe_code)]
 
+mod abi;
+mod block;
 mod compiler;
 mod executor;
-mod kernel;
+mod fiber;
+mod grid_barrier;
+mod ir;
+mod module;
 mod scan;
 #[cfg(test)]
 mod tests;
 mod texture;
+mod tokens;
+mod workshop;
 
 use std::{
     sync::{Arc, OnceLock},
     thread,
 };
-
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::{compiler::Compiler, executor::Cores};
 use super::{
@@ -22,8 +27,8 @@ use super::{
     host::{Fault, HostStream, PitchedSurface},
 };
 use crate::{
+    backend::Component,
     error::{Error, Result},
-    os::STACK_BYTES,
     types::{
         Format, ImageDesc, Sampler, Source,
         pairing::{Candidate, Identity},
@@ -46,15 +51,14 @@ pub(super) fn candidates() -> Vec<Candidate> {
     vec![Candidate { ordinal: 0, name: format!("CPU, {cores} threads"), identity: Identity::Lavapipe }]
 }
 
-pub(super) fn components() -> Vec<(&'static str, Result<String>)> {
-    vec![("C++ compiler", Compiler::find().map(|compiler| compiler.version))]
+pub(super) fn components() -> Vec<Component> {
+    vec![Component::required("C++ compiler", Compiler::find().map(|compiler| compiler.version))]
 }
 
 pub(super) struct CpuDevice {
     /// A second device of the same lavapipe, so that memory really arrives through its descriptor.
     importer: Arc<vulkan::Device>,
-    /// Not the global pool, whose threads the program may have waiting for a kernel.
-    cores: Arc<ThreadPool>,
+    cores: Arc<Cores>,
     compiler: OnceLock<Compiler>,
     fault: Arc<Fault>,
     limits: Limits,
@@ -63,20 +67,19 @@ pub(super) struct CpuDevice {
 impl CpuDevice {
     pub fn open(vulkan: &Arc<vulkan::Device>) -> Result<Self> {
         let needs = Needs { memory_fd: true, ..Needs::default() };
-        let cores = (ThreadPoolBuilder::new().thread_name(|_| "vkcuda-kernel".into()).stack_size(STACK_BYTES).build())
-            .map_err(|error| Error::io("start the CPU back end's threads", std::io::Error::other(error)))?;
+        let cores = Cores::start()?;
         Ok(Self {
             importer: vulkan::Device::create(&vulkan.instance, vulkan.physical, needs)?,
-            cores: Arc::new(cores),
             compiler: OnceLock::new(),
             fault: Arc::default(),
-            limits: limits(&vulkan.properties.limits),
+            limits: limits(&vulkan.properties.limits, cores.multiprocessors()),
+            cores: Arc::new(cores),
         })
     }
 }
 
 /// Images are as large as lavapipe's. The rest is as on an NVIDIA GPU, so that what works here works there.
-fn limits(vulkan: &ash::vk::PhysicalDeviceLimits) -> Limits {
+fn limits(vulkan: &ash::vk::PhysicalDeviceLimits, multiprocessors: u32) -> Limits {
     let (line, side, cube) =
         (vulkan.max_image_dimension1_d, vulkan.max_image_dimension2_d, vulkan.max_image_dimension_cube);
     let layers = vulkan.max_image_array_layers;
@@ -90,6 +93,7 @@ fn limits(vulkan: &ash::vk::PhysicalDeviceLimits) -> Limits {
             [cube, cube, 6],
             [cube, cube, layers],
         ],
+        multiprocessors,
         max_grid: [i32::MAX.cast_unsigned(), 65535, 65535],
         max_block: [1024, 1024, 64],
         texture_alignment: 512,
@@ -144,7 +148,7 @@ impl Device for CpuDevice {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(HostStream::start(
-            Cores(self.cores.clone()),
+            self.cores.clone(),
             self.fault.clone(),
             self.importer.quirks.halts_streams_at_exit,
         )?))

@@ -1,174 +1,212 @@
-//! Reads preprocessed source, to find its kernels and to refuse what needs threads that run together.
+//! Turns preprocessed CUDA into plain C++, with an entry for each kernel.
 //!
 //! After preprocessing, kernels from macros and headers look like any other, and comments are gone.
 
-use std::fmt::Write;
-
 use super::{
     compiler::{PRELUDE_FILE, SOURCE_FILE},
-    kernel::ENTRY_PREFIX,
+    tokens::{Token, tokens},
 };
 use crate::error::{Error, Result};
 
+/// The most bytes of dynamic shared memory. It is what every GPU since Ampere has.
+pub(super) const DYNAMIC_SHARED_BYTES: u32 = 99 << 10;
+pub(super) const DYNAMIC_SHARED_SYMBOL: &str = "vkcuda_dynamic_shared";
+
+/// CUDA's words stay in the text as macros, so that a message quotes the line as the user wrote it.
+/// A kernel is inlined into the loop over threads, which can then hoist what they share. A block stays on one thread,
+/// so its shared memory is that thread's own. A variable is `used`, because the host may change it.
+const MEANINGS: &str = "#define __global__ __attribute__((always_inline))
+#define __device__
+#define __constant__
+#define __managed__
+#define __shared__ thread_local
+#define __dynamic__ __thread
+#define __variable__ __attribute__((used))
+";
+
 pub(super) struct Scanned {
-    /// Plain C++, with an entry after each kernel.
     pub text: String,
-    pub kernels: Vec<String>,
-    /// Kernels that lack `extern "C"`.
-    pub mangled: Vec<String>,
+    /// The names of the kernels that are templates.
+    pub templates: Vec<String>,
+    /// The place of each function's closing brace as `file:line:`, and the function's name.
+    pub function_ends: Vec<(String, String)>,
 }
 
-struct Token<'a> {
-    text: &'a str,
-    start: usize,
-    file: &'a str,
-    line: usize,
+struct Scan<'a> {
+    tokens: &'a [Token<'a>],
+    /// Each replaces a range of the text.
+    edits: Vec<(usize, usize, String)>,
+    has_barriers: bool,
+    templates: Vec<String>,
 }
 
 pub(super) fn scan(preprocessed: &str, source_name: &str) -> Result<Scanned> {
-    let tokens = user_tokens(preprocessed);
-    if let Some((token, feature)) = tokens.iter().find_map(|token| Some((token, refused(token.text)?))) {
-        let file = if token.file.ends_with(SOURCE_FILE) { source_name } else { token.file };
-        return Err(Error::unsupported(format!(
-            "{file}:{}: the CPU back end has no {feature} ({})",
-            token.line, token.text
-        ))
-        .with_remedy("use the CUDA back end, or put another way under #ifdef VKCUDA_CPU"));
-    }
-
-    let mut scanned = Scanned { text: String::new(), kernels: Vec::new(), mangled: Vec::new() };
-    let mut copied = 0;
-    let mut c_names = Vec::new();
-    // For each open brace, whether what it holds has C linkage.
-    let mut scopes = Vec::new();
-    let mut declared_c = None;
-    // The kernel whose body is being read, and the scopes around it.
-    let mut open_kernel = None;
+    let tokens = tokens(preprocessed, PRELUDE_FILE);
+    let has_barriers = tokens.iter().any(|token| token.text.starts_with("__syncthreads") || token.text == "syncBlock");
+    let mut scan = Scan { tokens: &tokens, edits: Vec::new(), has_barriers, templates: Vec::new() };
+    let (mut statement, mut open_braces, mut function_ends, mut has_dynamic) = (0, Vec::new(), Vec::new(), false);
     for (index, token) in tokens.iter().enumerate() {
-        let is_c = declared_c.or(scopes.last().copied()).unwrap_or(false);
         match token.text {
-            "\"C\"" | "\"C++\"" if index > 0 && tokens[index - 1].text == "extern" => {
-                declared_c = Some(token.text == "\"C\"");
+            "asm" | "__asm" | "__asm__" => {
+                let file = if token.file_name().ends_with(SOURCE_FILE) { source_name } else { token.file_name() };
+                let message = format!("{file}:{}: the CPU back end has no inline PTX ({})", token.line, token.text);
+                return Err(Error::unsupported(message)
+                    .with_remedy("use the CUDA back end, or put another way under #ifdef VKCUDA_CPU"));
             }
-            "__global__" => {
-                scanned.text += &preprocessed[copied..token.start];
-                copied = token.start + token.text.len();
-                let Some(name) = declared_name(&tokens[index + 1..]) else { continue };
-                if is_c || c_names.contains(&name) {
-                    c_names.push(name);
-                    // The loop over threads takes it in, and can hoist what they share.
-                    scanned.text += "inline __attribute__((always_inline))";
-                    open_kernel = Some((name, scopes.len()));
-                } else {
-                    scanned.mangled.push(name.into());
-                }
-            }
-            ";" => {
-                declared_c = None;
-                open_kernel.take_if(|&mut (_, depth)| depth == scopes.len());
-            }
-            "{" => {
-                scopes.push(is_c);
-                declared_c = None;
-            }
+            "__global__" => drop(scan.kernel(statement)),
+            "__device__" | "__constant__" | "__managed__" => scan.variable(statement, index),
+            "__shared__" => has_dynamic |= scan.dynamic_shared(statement, index),
+            "{" => open_braces.push(scan.declarator(statement).filter(|&at| scan.text(at) == "(").map(|at| at - 1)),
             "}" => {
-                scopes.pop();
-                let in_parameters = tokens.get(index + 1).is_some_and(|next| matches!(next.text, "," | ")"));
-                if let Some((name, _)) = open_kernel.take_if(|&mut (_, depth)| depth == scopes.len() && !in_parameters)
-                {
-                    scanned.text += &preprocessed[copied..=token.start];
-                    copied = token.start + 1;
-                    let _ = write!(
-                        scanned.text,
-                        " extern \"C\" __attribute__((visibility(\"default\"))) constexpr ::vkcuda_cpu::Entry \
-                         {ENTRY_PREFIX}{name} = ::vkcuda_cpu::EntryOf<{name}>::entry;"
-                    );
-                    scanned.kernels.push(name.into());
-                }
+                let name = open_braces.pop().flatten().map(|at| tokens[at]).filter(Token::is_word);
+                let name = name.filter(|name| !["if", "for", "while", "switch"].contains(&name.text));
+                function_ends.extend(name.map(|it| (format!("{}:{}:", token.file_name(), token.line), it.text.into())));
             }
             _ => {}
         }
+        if matches!(token.text, ";" | "{" | "}") {
+            statement = index + 1;
+        }
     }
-    scanned.text += &preprocessed[copied..];
-    Ok(scanned)
+
+    let (mut text, mut copied) = (MEANINGS.to_owned(), 0);
+    scan.edits.sort();
+    for (start, end, new) in &scan.edits {
+        text.extend([&preprocessed[copied.min(*start)..*start], new]);
+        copied = *end;
+    }
+    text += &preprocessed[copied..];
+    if has_dynamic {
+        text +=
+            &format!("\nalignas(1024) __variable__ __thread char {DYNAMIC_SHARED_SYMBOL}[{DYNAMIC_SHARED_BYTES}];\n");
+    }
+    Ok(Scanned { text, templates: scan.templates, function_ends })
 }
 
-/// The feature that `word` belongs to, if the back end lacks it.
-fn refused(word: &str) -> Option<&'static str> {
-    const WARP: [&str; 8] =
-        ["__shfl", "__ballot", "__all_sync", "__any_sync", "__uni_sync", "__match_", "__reduce_", "__activemask"];
-    match word {
-        "__shared__" => Some("shared memory"),
-        "asm" | "__asm" | "__asm__" => Some("inline PTX"),
-        _ if word.starts_with("__syncthreads") || word == "__syncwarp" => Some("barriers"),
-        _ if WARP.iter().any(|prefix| word.starts_with(prefix)) => Some("warp intrinsics"),
-        _ => None,
+impl Scan<'_> {
+    fn text(&self, index: usize) -> &str {
+        self.tokens.get(index).map_or("", |token| token.text)
     }
-}
 
-/// The name before a declaration's parameters, which are the first brackets that are not an attribute's.
-fn declared_name<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
-    let mut depth = 0;
-    for pair in tokens.windows(2) {
-        match (pair[0].text, pair[1].text) {
-            (";" | "{", _) => break,
-            ("(" | "[", _) => depth += 1,
-            (")" | "]", _) => depth -= 1,
-            (name, "(") if depth == 0 && !matches!(name, "__attribute__" | "void") => return Some(name),
+    fn join(&self, range: std::ops::Range<usize>) -> String {
+        let tokens = &self.tokens[range];
+        let is_apart = |at: usize| at > 0 && tokens[at - 1].end() < tokens[at].start;
+        (0..tokens.len()).flat_map(|at| [if is_apart(at) { " " } else { "" }, tokens[at].text]).collect()
+    }
+
+    /// The bracket that closes the one at `open`.
+    fn closing(&self, open: usize) -> Option<usize> {
+        let (mut depth, is_angle) = (0, self.text(open) == "<");
+        let mut at = open;
+        loop {
+            match self.text(at) {
+                "" => return None,
+                ";" if is_angle => return None,
+                "(" | "[" | "{" if is_angle => at = self.closing(at)?,
+                "(" | "[" | "{" => depth += 1,
+                ")" | "]" | "}" => depth -= 1,
+                "<" if is_angle => depth += 1,
+                ">" if is_angle => depth -= 1,
+                _ => {}
+            }
+            if depth == 0 {
+                return Some(at);
+            }
+            at += 1;
+        }
+    }
+
+    /// What follows the name in the declaration that starts at `at`: the bracket of a function's parameters, the word
+    /// `operator`, or what ends a variable's name.
+    fn declarator(&self, mut at: usize) -> Option<usize> {
+        loop {
+            at = match (self.text(at), self.text(at + 1)) {
+                ("" | "}", _) => return None,
+                ("__attribute__" | "alignas" | "decltype", "(") => self.closing(at + 1)?,
+                ("[", "[") | ("<", _) => self.closing(at)?,
+                ("(" | "[" | "{" | "=" | ";" | "," | "operator", _) => return Some(at),
+                _ => at,
+            } + 1;
+        }
+    }
+
+    /// Puts `code` on a line of its own, so that no message quotes it.
+    fn insert(&mut self, offset: usize, beside: Token<'_>, code: &str) {
+        let system = if beside.file.ends_with(" 3") { " 3" } else { "" };
+        self.edits.push((offset, offset, format!("\n{code}\n# {} \"{}\"{system}\n", beside.line, beside.file_name())));
+    }
+
+    fn kernel(&mut self, start: usize) -> Option<()> {
+        let open = self.declarator(start).filter(|&open| open > start && self.text(open) == "(")?;
+        let close = self.closing(open)?;
+        let body = (close..self.tokens.len()).find(|&at| matches!(self.text(at), "{" | ";"))?;
+        let end = if self.text(body) == "{" { self.closing(body)? } else { body };
+        let last = self.tokens[end];
+        if end > body && self.has_barriers {
+            self.insert(last.start, last, "::vkcuda_cpu::threads_past_the_end++;");
+        }
+
+        let has_arguments = |&at: &usize| self.text(at + 1) == "<" && self.closing(at + 1) == Some(open - 1);
+        let word = (start..open).find(has_arguments).unwrap_or(open - 1);
+        let mut name = word;
+        while name >= start + 3 && self.text(name - 1) == ":" && self.text(name - 3) != "void" {
+            name -= 3;
+        }
+        match [start, start + 1, start + 2].map(|at| self.text(at)) {
+            ["template", "<", parameter] if parameter != ">" => self.templates.push(self.text(word).into()),
+            // An explicit instantiation has no body.
+            [first, second, _] if end > body || (first == "template" && second != "<") => {
+                // The cast chooses among overloads. The types of a qualified definition may not be in scope here.
+                let address = match name < word && self.text(start) != "template" {
+                    true => format!("&{}", self.join(name..open)),
+                    false => {
+                        format!("static_cast<void (*)({})>({})", self.parameters(open, close)?, self.join(name..open))
+                    }
+                };
+                let entry = format!("&::vkcuda_cpu::EntryOf<{address}>::entry");
+                self.insert(last.end(), last, &format!("__variable__ static auto vkcuda_kernel_{end} = {entry};"));
+            }
             _ => {}
         }
+        Some(())
     }
-    None
-}
 
-/// The words, literals and punctuation outside the prelude, with the places that line markers give them.
-fn user_tokens(text: &str) -> Vec<Token<'_>> {
-    let mut tokens = Vec::new();
-    let (mut start, mut file, mut line) = (0, "", 1);
-    while let Some(first) = text[start..].chars().next() {
-        let rest = &text[start..];
-        let is_directive = first == '#' && (start == 0 || text[..start].ends_with('\n'));
-        let length = if is_directive { rest.find('\n').map_or(rest.len(), |end| end + 1) } else { token_length(rest) };
-        let token = &rest[..length];
-        if let Some(marker) = is_directive.then(|| line_marker(token)).flatten() {
-            (line, file) = marker;
-        } else {
-            if !is_directive && !first.is_whitespace() && !file.ends_with(PRELUDE_FILE) {
-                tokens.push(Token { text: token, start, file, line });
+    /// A kernel's parameters without their default values.
+    fn parameters(&self, open: usize, close: usize) -> Option<String> {
+        let (mut text, mut from, mut at) = (String::new(), Some(open + 1), open + 1);
+        while at < close {
+            match self.text(at) {
+                "(" | "[" | "{" => at = self.closing(at)?,
+                "=" => text += &from.take().map(|from| self.join(from..at)).unwrap_or_default(),
+                "," => from = from.or(Some(at)),
+                _ => {}
             }
-            line += token.matches('\n').count();
+            at += 1;
         }
-        start += length;
+        Some(text + &from.map(|from| self.join(from..close)).unwrap_or_default())
     }
-    tokens
-}
 
-/// Reads `# 12 "file" flags`.
-fn line_marker(directive: &str) -> Option<(usize, &str)> {
-    let (line, rest) = directive.strip_prefix("# ")?.split_once(" \"")?;
-    Some((line.parse().ok()?, rest.rsplit_once('"')?.0))
-}
+    fn variable(&mut self, start: usize, index: usize) {
+        let Some(end) = self.declarator(index) else { return };
+        let is_function = self.text(end) == "operator" || (self.text(end) == "(" && self.text(end + 1) != "*");
+        let is_lambda = index > 0 && self.text(index - 1) == "]";
+        if !is_function && !is_lambda && !(start..end).any(|at| self.text(at) == "__shared__") {
+            self.edits.push((self.tokens[index].start, self.tokens[index].end(), "__variable__".into()));
+        }
+    }
 
-fn token_length(text: &str) -> usize {
-    let Some(first) = text.chars().next() else { return 0 };
-    if matches!(first, '"' | '\'') {
-        let mut escaped = false;
-        let closes = |letter| {
-            let closes = letter == '\n' || (letter == first && !escaped);
-            escaped = letter == '\\' && !escaped;
-            closes
-        };
-        return text[1..].find(closes).map_or(text.len(), |end| end + 2);
+    /// Gives every `extern __shared__` array the same symbol, and so the same memory. Gives whether this is one.
+    fn dynamic_shared(&mut self, start: usize, index: usize) -> bool {
+        let end = (index..self.tokens.len()).find(|&at| self.text(at) == ";").unwrap_or(index);
+        if !(start..end).any(|at| self.text(at) == "extern") {
+            return false;
+        }
+        self.edits.push((self.tokens[index].start, self.tokens[index].end(), "__dynamic__".into()));
+        for at in index..end {
+            if self.text(at) == "]" && self.text(at + 1) != "[" {
+                self.insert(self.tokens[at].end(), self.tokens[at], &format!("__asm__(\"{DYNAMIC_SHARED_SYMBOL}\")"));
+            }
+        }
+        true
     }
-    // A quote inside a number separates digits.
-    let in_word =
-        |letter: char| letter.is_alphanumeric() || letter == '_' || (letter == '\'' && first.is_ascii_digit());
-    let word = text.find(|letter| !in_word(letter)).unwrap_or(text.len());
-    if matches!(&text[..word], "R" | "LR" | "uR" | "UR" | "u8R")
-        && let Some((delimiter, _)) = text[word..].strip_prefix('"').and_then(|raw| raw.split_once('('))
-    {
-        let end = format!("){delimiter}\"");
-        return text.find(&end).map_or(text.len(), |at| at + end.len());
-    }
-    word.max(first.len_utf8())
 }

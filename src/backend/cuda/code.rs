@@ -1,7 +1,5 @@
 //! Recognises compiled code. The driver takes no length, so it would read past the end of a file that was cut short.
 
-use std::collections::HashMap;
-
 use crate::error::{Error, ErrorKind, Result};
 
 const ELF_64_LITTLE_ENDIAN: &[u8] = b"\x7fELF\x02\x01";
@@ -33,15 +31,6 @@ impl Code {
         bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
         Ok(Self { words, ptx_version: version })
     }
-}
-
-/// How many parameters each kernel has, in PTX as NVRTC lays it out.
-pub(super) fn parameter_counts(ptx: &[u8]) -> HashMap<String, usize> {
-    let count = |entry: &str| {
-        let (name, rest) = entry.split_once('(')?;
-        Some((name.to_owned(), rest.split_once(')')?.0.matches(".param ").count()))
-    };
-    String::from_utf8_lossy(ptx).split("\n.visible .entry ").skip(1).filter_map(count).collect()
 }
 
 fn refusal(message: impl Into<String>) -> Error {

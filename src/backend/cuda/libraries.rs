@@ -9,9 +9,12 @@ use std::{
     sync::OnceLock,
 };
 
-use super::sys::*;
+use super::{includes, nvrtc::NvrtcCompiler, sys::*};
 use crate::{
-    backend::ffi::library::{Library, call, once},
+    backend::{
+        Component,
+        ffi::library::{Library, call, once},
+    },
     error::Result,
     types::pairing::{Candidate, Identity, Uuid},
 };
@@ -33,7 +36,7 @@ impl fmt::Display for Version {
 pub(super) fn driver() -> Result<&'static Driver> {
     static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
     once(&DRIVER, || {
-        let remedy = "install NVIDIA's driver, version 550 or later; start a container with --gpus all";
+        let remedy = "install NVIDIA's driver, version 535 or later; start a container with --gpus all";
         let driver = Driver::load(Library::find(&["libcuda.so.1"], &[], remedy)?)?;
         // SAFETY: it takes no pointer.
         unsafe { call!(driver.cuInit(0)) }?;
@@ -46,38 +49,58 @@ pub(super) fn runtime() -> Result<&'static Runtime> {
     once(&RUNTIME, || Runtime::load(toolkit_library("libcudart", "nvidia-cuda-runtime-cu12")?))
 }
 
-pub(super) fn nvrtc() -> Result<&'static Nvrtc> {
-    static NVRTC: OnceLock<Result<Nvrtc>> = OnceLock::new();
-    once(&NVRTC, || Nvrtc::open(toolkit_library("libnvrtc", "nvidia-cuda-nvrtc-cu12")?))
+/// `None` under a driver older than 550.
+pub(super) fn introspection() -> Option<&'static Introspection> {
+    static INTROSPECTION: OnceLock<Result<Introspection>> = OnceLock::new();
+    once(&INTROSPECTION, || Introspection::load(Library::open(driver()?.library.path.clone())?)).ok()
+}
+
+pub(super) fn nvrtc() -> Result<&'static NvrtcCompiler> {
+    static NVRTC: OnceLock<Result<NvrtcCompiler>> = OnceLock::new();
+    once(&NVRTC, || {
+        let roots: Vec<_> = toolkits()
+            .chain(
+                own_folder().into_iter().flat_map(|own| ["wheels", "wheels13"].map(|it| own.join(it).join("nvidia"))),
+            )
+            .collect();
+        NvrtcCompiler::open(toolkit_library("libnvrtc", "nvidia-cuda-nvrtc-cu12")?, &roots)
+    })
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+fn toolkits() -> impl Iterator<Item = PathBuf> {
+    ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(path_variable)
+        .chain(["/usr/local/cuda".into(), "/opt/cuda".into()])
+}
+
+/// Where `scripts/demo` installs.
+fn own_folder() -> Option<PathBuf> {
+    Some(path_variable("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")))?.join("vkcuda"))
 }
 
 fn toolkit_library(stem: &str, package: &str) -> Result<Library> {
-    let names: Vec<_> = usable_majors().iter().map(|major| format!("{stem}.so.{major}")).collect();
-    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(variable);
-    let toolkits = toolkits.chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
-    let mut folders: Vec<_> = toolkits.flat_map(|root| [root.join("lib64"), root.join("lib")]).collect();
-    let data = variable("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
-    folders.extend(data.map(|data| data.join("vkcuda/lib")));
-    let mut remedy = format!("install the CUDA toolkit, or only the Python package {package}, as scripts/demo does");
-    if let Some(version) = driver().and_then(Driver::version).ok().filter(|version| version.0 < 13_000) {
-        remedy =
-            format!("the driver is for CUDA {version}, and cannot use the libraries of 13: update it, or {remedy}");
-    }
-    Library::find(&names.iter().map(String::as_str).collect::<Vec<_>>(), &folders, &remedy)
-}
+    let mut folders: Vec<_> = toolkits().flat_map(|root| [root.join("lib64"), root.join("lib")]).collect();
+    folders.extend(own_folder().map(|own| own.join("lib")));
+    let names = [13, 12].map(|major| format!("{stem}.so.{major}"));
+    let find = |names: &[&str], remedy: &str| Library::find(names, &folders, remedy);
+    let remedy = format!("install the CUDA toolkit, or only the Python package {package}, as scripts/demo does");
 
-/// The toolkit versions that the driver can run, the best first.
-fn usable_majors() -> &'static [u32] {
-    let Ok(driver) = driver() else { return &[13, 12] };
-    let is_old = |device| driver.architecture(device).is_ok_and(|number| number < OLDEST_ARCHITECTURE_OF_13);
-    if driver.version().is_ok_and(|version| version.0 < 13_000) {
-        &[12]
-    } else if driver.devices().unwrap_or_default().into_iter().any(is_old) {
-        &[12, 13]
-    } else {
-        &[13, 12]
+    let Ok(driver) = driver() else { return find(&[&names[0], &names[1]], &remedy) };
+    if let Some(version) = driver.version().ok().filter(|version| version.0 < 13_000) {
+        let reason = format!("the driver is for CUDA {version}, and cannot use the libraries of 13");
+        return find(&[&names[1]], &format!("{reason}: update it, or {remedy}"));
     }
+    let architectures = driver.devices()?.into_iter().map(|device| driver.architecture(device));
+    let (old, new): (Vec<_>, Vec<_>) = architectures.flatten().partition(|&it| it < OLDEST_ARCHITECTURE_OF_13);
+    let Some(old) = old.first() else { return find(&[&names[0], &names[1]], &remedy) };
+    // Wherever it lies, 12 comes first.
+    find(&[&names[1]], &format!("CUDA 13 has dropped this GPU, an sm_{old}, so it needs 12: {remedy}"))
+        .or_else(|error| if new.is_empty() { Err(error) } else { find(&[&names[0]], &remedy) })
 }
 
 impl Driver {
@@ -138,14 +161,16 @@ pub(crate) fn candidates() -> Result<Vec<Candidate>> {
     driver.devices()?.into_iter().enumerate().map(|(ordinal, device)| driver.candidate(ordinal, device)).collect()
 }
 
-pub(crate) fn components() -> Vec<(&'static str, Result<String>)> {
+pub(crate) fn components() -> Vec<Component> {
     let runtime = runtime().map(|runtime| match runtime.version() {
         Some(version) => runtime.library.describe(version),
         None => runtime.library.describe("an unknown version"),
     });
-    vec![
-        ("CUDA driver", driver().and_then(|driver| Ok(driver.library.describe(driver.version()?)))),
-        ("CUDA runtime", runtime),
-        ("NVRTC", nvrtc().map(|nvrtc| nvrtc.library.describe(nvrtc.version()))),
-    ]
+    let mut components = vec![
+        Component::required("CUDA driver", driver().and_then(|driver| Ok(driver.library.describe(driver.version()?)))),
+        Component::required("CUDA runtime", runtime),
+        Component::required("NVRTC", nvrtc().map(NvrtcCompiler::describe)),
+    ];
+    components.extend(nvrtc().into_iter().flat_map(|nvrtc| includes::components(&nvrtc.includes, nvrtc.version[0])));
+    components
 }

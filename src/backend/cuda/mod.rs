@@ -5,15 +5,18 @@ mod clock;
 mod code;
 mod context;
 pub(super) mod describe;
+mod includes;
 mod libraries;
 mod memory;
 mod module;
 mod nvrtc;
+mod ptx;
 mod status;
 mod stream;
 pub(super) mod sys;
 #[cfg(test)]
 mod tests;
+mod texel_sizes;
 
 use std::{ptr, sync::Arc};
 
@@ -24,7 +27,9 @@ use self::{
     clock::Clock,
     context::{Context, Free, Object},
     module::CudaModule,
+    nvrtc::Compiled,
     sys::*,
+    texel_sizes::TexelSizes,
 };
 use super::{
     Capabilities, Device, ExportedMemory, Handle, Level, Limits, Module, Place, Stream, TextureSource,
@@ -52,6 +57,7 @@ pub(crate) struct CudaDevice {
     clock: Arc<Clock>,
     /// Never given work. A fault on any stream shows when this one is queried.
     probe: Object,
+    texel_sizes: Arc<TexelSizes>,
     limits: Limits,
 }
 
@@ -73,7 +79,17 @@ impl CudaDevice {
     }
 
     fn new(context: Arc<Context>) -> Result<Self> {
-        Ok(Self { clock: Clock::new(&context)?, probe: stream::create(&context)?, limits: limits(&context)?, context })
+        if context.attribute(CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED)? == 0 {
+            return Err(Error::unsupported("CUDA cannot import timeline semaphores on this GPU")
+                .with_remedy("update NVIDIA's driver"));
+        }
+        Ok(Self {
+            texel_sizes: TexelSizes::new(&context)?,
+            clock: Clock::new(&context)?,
+            probe: stream::create(&context)?,
+            limits: limits(&context)?,
+            context,
+        })
     }
 
     pub fn candidate(&self) -> Result<Candidate> {
@@ -136,6 +152,7 @@ fn limits(context: &Context) -> Result<Limits> {
             [cube, cube, 6],
             [layered_cube, layered_cube, get(CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_LAYERED_LAYERS)?],
         ],
+        multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         max_grid: three(
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
@@ -196,7 +213,7 @@ impl Device for CudaDevice {
         memory::map_own(&self.context, memory)
     }
 
-    fn surface(&self, level: &Level, _format: Format) -> Result<Handle> {
+    fn surface(&self, level: &Level, format: Format) -> Result<Handle> {
         let Place::Array(array) = level.place else {
             return Err(Error::unsupported("CUDA has no surface over an image with linear tiling")
                 .with_remedy("write through its pointer and pitch, or leave the tiling optimal"));
@@ -205,7 +222,7 @@ impl Device for CudaDevice {
         let free = Free::Runtime(runtime.cudaDestroySurfaceObject);
         // SAFETY: the array outlives the surface.
         let surface = unsafe { self.context.own(free, |raw| call!(runtime.cudaCreateSurfaceObject(raw, &resource))) }?;
-        Ok(Handle::new(surface.raw, surface))
+        Ok(Handle::new(surface.raw, (self.texel_sizes.register(surface.raw, format.block_bytes() as u8), surface)))
     }
 
     fn texture(&self, source: TextureSource<'_>, format: Format, sampler: &Sampler) -> Result<Handle> {
@@ -239,11 +256,12 @@ impl Device for CudaDevice {
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {
         let compiled = libraries::nvrtc()?.compile(source, self.context.driver.architecture(self.context.device)?)?;
-        Ok(Box::new(CudaModule::load(&self.context, &source.name, &compiled.code, &compiled.ptx)?))
+        Ok(Box::new(CudaModule::load(&self.context, &self.texel_sizes, &source.name, compiled)?))
     }
 
     fn load(&self, code: &[u8]) -> Result<Box<dyn Module>> {
-        Ok(Box::new(CudaModule::load(&self.context, "the module", code, &[])?))
+        let compiled = Compiled { code: code.into(), ..Compiled::default() };
+        Ok(Box::new(CudaModule::load(&self.context, &self.texel_sizes, "the module", compiled)?))
     }
 
     fn health(&self) -> Result<()> {

@@ -8,14 +8,20 @@ use std::{
     sync::Arc,
 };
 
+use object::{Object as _, ObjectSection, ObjectSymbol, read::elf::ElfFile64};
+
 use super::{
-    code::{Code, parameter_counts},
+    code::Code,
     context::{Context, Free, Object},
+    libraries::introspection,
+    nvrtc::Compiled,
+    ptx,
     status::is_sticky,
     sys::*,
+    texel_sizes::{POINTER_SYMBOL, TexelSizes},
 };
 use crate::{
-    backend::{Kernel, Module, ffi::library::call, no_such_kernel},
+    backend::{Contents, Global, Kernel, Module, compile::Symbol, ffi::library::call},
     error::{DriverCode, Error, ErrorKind, Result},
 };
 
@@ -23,15 +29,15 @@ const LOG_BYTES: usize = 16 << 10;
 
 pub(super) struct CudaModule {
     object: Object,
-    name: String,
+    contents: Contents,
     /// By kernel, where PTX tells.
-    parameter_counts: HashMap<String, usize>,
+    parameter_sizes: HashMap<String, Option<Vec<usize>>>,
+    _texel_sizes: Arc<TexelSizes>,
 }
 
 impl CudaModule {
-    /// `ptx` is what the compiler made `bytes` from, or empty.
-    pub fn load(context: &Arc<Context>, name: &str, bytes: &[u8], ptx: &[u8]) -> Result<Self> {
-        let (driver, code) = (context.driver, Code::new(bytes)?);
+    pub fn load(context: &Arc<Context>, texel_sizes: &Arc<TexelSizes>, name: &str, compiled: Compiled) -> Result<Self> {
+        let (driver, code) = (context.driver, Code::new(&compiled.code)?);
         let load = |raw: &mut Raw| {
             let mut log = vec![0u8; LOG_BYTES + 1];
             let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -50,40 +56,99 @@ impl CudaModule {
         };
         // SAFETY: that is how a module is destroyed.
         let object = unsafe { context.own(Free::Driver(driver.cuModuleUnload), load) }?;
-        Ok(Self { object, name: name.into(), parameter_counts: parameter_counts(ptx) })
-    }
-
-    fn kernel_names(&self) -> Result<Vec<String>> {
-        let (driver, mut count) = (self.object.context.driver, 0);
-        // SAFETY: it writes one integer.
-        unsafe { call!(driver.cuModuleGetFunctionCount(&mut count, self.object.raw)) }?;
-        let mut functions = vec![0; count as usize];
-        if count > 0 {
-            // SAFETY: there is room for that many.
-            unsafe { call!(driver.cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.object.raw)) }?;
+        let Compiled { code: bytes, ptx, warnings, instances } = compiled;
+        let ptx = if code.ptx_version.is_some() { String::from_utf8_lossy(&bytes).into() } else { ptx };
+        let mut declared = ptx::declarations(&ptx);
+        let _current = context.enter()?;
+        if ptx.is_empty() {
+            declared.kernels = kernel_names(&object)?.into_iter().map(|name| (name, None)).collect();
+            declared.variables = cubin_variables(bytemuck::cast_slice(&code.words));
         }
-        let name = |function| {
-            let mut name = c"".as_ptr();
-            // SAFETY: it writes a pointer to a C string that lives as long as the module.
-            unsafe { call!(driver.cuFuncGetName(&mut name, function)).map(|()| CStr::from_ptr(name)) }
-        };
-        functions.into_iter().map(|function| Ok(name(function)?.to_string_lossy().into())).collect()
+        let mut kernels: Vec<_> = declared.kernels.keys().map(|name| Symbol::new(name)).collect();
+        kernels.sort_by(|a, b| a.name.cmp(&b.name).then(a.parameters.cmp(&b.parameters)));
+        let variables = declared.variables.iter().map(|name| Symbol::new(name)).filter(|it| !it.is_private()).collect();
+        let contents = Contents { kernels, variables, instances, warnings };
+        let module = Self { object, contents, parameter_sizes: declared.kernels, _texel_sizes: texel_sizes.clone() };
+        // One mention is its declaration.
+        if ptx.matches(POINTER_SYMBOL).nth(1).is_some()
+            && let Some(pointer) = module.global(POINTER_SYMBOL)?.filter(|pointer| pointer.bytes == size_of::<Raw>())
+        {
+            let table = texel_sizes.address();
+            // SAFETY: both sides have that size, and the second call takes no pointer.
+            unsafe {
+                call!(driver.cuMemcpyHtoD_v2(pointer.address, (&raw const table).cast(), pointer.bytes))?;
+                // The copy may still be under way, and our streams do not wait for the null stream.
+                call!(driver.cuStreamSynchronize(0))?;
+            }
+        }
+        Ok(module)
     }
 
-    fn parameter_sizes(&self, name: &str, function: Raw) -> Result<Vec<usize>> {
-        let (driver, mut sizes) = (self.object.context.driver, Vec::new());
-        while self.parameter_counts.get(name) != Some(&sizes.len()) {
+    /// Calls a function of the driver that looks a name up in this module. Gives whether it is there.
+    fn find(&self, call: &str, name: &str, look_up: impl FnOnce(&Driver, &CStr) -> c_int) -> Result<bool> {
+        let (context, _current) = (&self.object.context, self.object.context.enter()?);
+        match CString::new(name).ok().filter(|name| !name.is_empty()).map(|name| look_up(context.driver, &name)) {
+            None | Some(CUDA_ERROR_NOT_FOUND) => Ok(false),
+            Some(status) => context.driver.check(call, status).map(|()| true),
+        }
+    }
+
+    fn global(&self, linker_name: &str) -> Result<Option<Global>> {
+        let (mut address, mut bytes) = (0, 0);
+        // SAFETY: the module is alive, and it writes an address and a size.
+        let is_there = self.find("cuModuleGetGlobal", linker_name, |driver, name| unsafe {
+            (driver.cuModuleGetGlobal_v2)(&mut address, &mut bytes, self.object.raw, name.as_ptr())
+        })?;
+        Ok(is_there.then_some(Global { address, bytes, is_writable: true }))
+    }
+
+    fn parameter_sizes(&self, name: &str, function: Raw) -> Result<Option<Vec<usize>>> {
+        let known = self.parameter_sizes.get(name).cloned().flatten();
+        let (None, Some(asking)) = (&known, introspection()) else { return Ok(known) };
+        let mut sizes = Vec::new();
+        loop {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: it writes two sizes.
-            match unsafe { (driver.cuFuncGetParamInfo)(function, sizes.len(), &mut offset, &mut size) } {
+            match unsafe { (asking.cuFuncGetParamInfo)(function, sizes.len(), &mut offset, &mut size) } {
                 // The driver tells the count only by this failure, which compute-sanitizer reports as an error.
-                CUDA_ERROR_INVALID_VALUE => break,
-                status => driver.check("cuFuncGetParamInfo", status)?,
+                CUDA_ERROR_INVALID_VALUE => return Ok(Some(sizes)),
+                status => self.object.context.driver.check("cuFuncGetParamInfo", status)?,
             }
             sizes.push(size);
         }
-        Ok(sizes)
     }
+}
+
+/// None under a driver that is too old to tell.
+fn kernel_names(module: &Object) -> Result<Vec<String>> {
+    let (driver, mut count) = (module.context.driver, 0);
+    let Some(asking) = introspection() else { return Ok(Vec::new()) };
+    // SAFETY: it writes one integer.
+    driver.check("cuModuleGetFunctionCount", unsafe { (asking.cuModuleGetFunctionCount)(&mut count, module.raw) })?;
+    let mut functions = vec![0; count as usize];
+    if count > 0 {
+        // SAFETY: there is room for that many.
+        let status = unsafe { (asking.cuModuleEnumerateFunctions)(functions.as_mut_ptr(), count, module.raw) };
+        driver.check("cuModuleEnumerateFunctions", status)?;
+    }
+    let name = |function| {
+        let mut name = c"".as_ptr();
+        // SAFETY: it writes a pointer to a C string that lives as long as the module.
+        unsafe {
+            driver.check("cuFuncGetName", (asking.cuFuncGetName)(&mut name, function)).map(|()| CStr::from_ptr(name))
+        }
+    };
+    functions.into_iter().map(|function| Ok(name(function)?.to_string_lossy().into())).collect()
+}
+
+/// None for a fatbin, whose parts may be compressed.
+fn cubin_variables(code: &[u8]) -> Vec<String> {
+    let Ok(file): Result<ElfFile64<'_>, _> = ElfFile64::parse(code) else { return Vec::new() };
+    let names = file.symbols().filter(|symbol| symbol.size() > 0).filter_map(|symbol| {
+        let section = file.section_by_index(symbol.section_index()?).ok()?.name().ok()?;
+        (section.starts_with(".nv.global") || section == ".nv.constant3").then(|| symbol.name().ok())?
+    });
+    names.map(Into::into).collect()
 }
 
 fn refusal(context: &Context, name: &str, code: &Code, status: c_int, log: &str) -> Result<Error> {
@@ -105,14 +170,19 @@ fn refusal(context: &Context, name: &str, code: &Code, status: c_int, log: &str)
 }
 
 impl Module for CudaModule {
-    fn kernel(&self, name: &str) -> Result<Kernel> {
-        let context = &self.object.context;
-        let (driver, _current, mut raw) = (context.driver, context.enter()?, 0);
+    fn contents(&self) -> &Contents {
+        &self.contents
+    }
+
+    fn kernel(&self, linker_name: &str) -> Result<Option<Kernel>> {
+        let (context, mut raw) = (&self.object.context, 0);
+        let (driver, _current) = (context.driver, context.enter()?);
         // SAFETY: the module is alive, and it writes one handle.
-        let find = |name: CString| unsafe { (driver.cuModuleGetFunction)(&mut raw, self.object.raw, name.as_ptr()) };
-        match CString::new(name).ok().filter(|name| !name.is_empty()).map(find) {
-            None | Some(CUDA_ERROR_NOT_FOUND) => return Err(no_such_kernel(&self.name, name, &self.kernel_names()?)),
-            Some(status) => driver.check("cuModuleGetFunction", status)?,
+        let look_up = |driver: &Driver, name: &CStr| unsafe {
+            (driver.cuModuleGetFunction)(&mut raw, self.object.raw, name.as_ptr())
+        };
+        if !self.find("cuModuleGetFunction", linker_name, look_up)? {
+            return Ok(None);
         }
         let attribute = |attribute| {
             let mut value = 0;
@@ -125,11 +195,35 @@ impl Module for CudaModule {
         let dynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: it takes no pointer.
         unsafe { call!(driver.cuFuncSetAttribute(raw, dynamic, max_shared_bytes.cast_signed())) }?;
-        Ok(Kernel {
+        Ok(Some(Kernel {
             raw,
-            parameter_sizes: self.parameter_sizes(name, raw)?,
+            parameter_sizes: self.parameter_sizes(linker_name, raw)?,
             max_block_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             max_shared_bytes,
-        })
+        }))
+    }
+
+    unsafe fn blocks_per_multiprocessor(&self, kernel: &Kernel, threads: u32, shared_bytes: u32) -> Result<u32> {
+        let (driver, _current, mut blocks) = (self.object.context.driver, self.object.context.enter()?, 0);
+        let (threads, shared_bytes) = (threads.cast_signed(), shared_bytes as usize);
+        // SAFETY: the kernel is alive, and it writes one integer.
+        unsafe {
+            call!(driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, kernel.raw, threads, shared_bytes))
+        }?;
+        Ok(blocks.cast_unsigned())
+    }
+
+    fn variable(&self, linker_name: &str) -> Result<Option<Global>> {
+        if Symbol::new(linker_name).is_private() { Ok(None) } else { self.global(linker_name) }
+    }
+
+    unsafe fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
+        let (driver, _current) = (self.object.context.driver, self.object.context.enter()?);
+        // SAFETY: the caller's promise. The copy has finished when the call returns.
+        unsafe { call!(driver.cuMemcpyDtoH_v2(into.as_mut_ptr().cast(), address, into.len())) }
+    }
+
+    fn raw(&self) -> Option<u64> {
+        Some(self.object.raw)
     }
 }

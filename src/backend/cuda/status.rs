@@ -74,6 +74,11 @@ pub(super) fn is_sticky(status: c_int) -> bool {
 pub(super) fn error(call: &str, status: c_int, description: &str) -> Error {
     let message = format!("{call} failed with {description}");
     let error = match status {
+        CUDA_ERROR_LAUNCH_TIMEOUT => Error::new(
+            ErrorKind::ComputeLost,
+            format!("the display's watchdog ended a kernel that ran for seconds, and CUDA is lost for this process: {message}"),
+        )
+        .with_remedy("restart the program; split the work into shorter launches, or use a GPU that drives no display"),
         _ if is_sticky(status) => Error::new(
             ErrorKind::ComputeLost,
             format!("a kernel faulted, and CUDA is lost for this process: {message}"),
@@ -94,6 +99,14 @@ pub(super) fn error(call: &str, status: c_int, description: &str) -> Error {
             .with_remedy("the driver is older than the CUDA runtime: update it, or use the runtime of CUDA 12"),
         CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => Error::new(ErrorKind::Missing, message)
             .with_remedy("libcuda and the kernel module differ in version: reboot after updating the driver"),
+        CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE => Error::new(ErrorKind::Missing, message).with_remedy(
+            "this libcuda is that of the cuda-compat package, which only data-centre GPUs support: take its folder off \
+             the library path, or reboot if the driver was just updated",
+        ),
+        CUDA_ERROR_UNKNOWN if call == "cuInit" => Error::new(ErrorKind::Driver, message).with_remedy(
+            "the kernel module nvidia_uvm is missing or stuck, as after a suspend: reload it or reboot, and give a \
+             container /dev/nvidia-uvm",
+        ),
         CUDA_ERROR_NOT_SUPPORTED => Error::unsupported(message),
         _ => Error::new(ErrorKind::Driver, message),
     };

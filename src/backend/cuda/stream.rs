@@ -18,6 +18,9 @@ use crate::{
     types::Grid,
 };
 
+/// The driver puts a copy of up to 64 KiB among the stream's commands. A larger one can make the host wait for the stream.
+const INLINE_COPY_BYTES: usize = 32 << 10;
+
 /// A stream that does not synchronise with the null stream.
 pub(super) fn create(context: &Arc<Context>) -> Result<Object> {
     let (driver, flags) = (context.driver, CU_STREAM_NON_BLOCKING.cast_unsigned());
@@ -35,6 +38,7 @@ pub(crate) struct CudaStream {
     raw: Raw,
     context: Arc<Context>,
     clock: Arc<Clock>,
+    pageable: Vec<u8>,
     /// `None` where the stream is borrowed.
     _owned: Option<Object>,
 }
@@ -42,7 +46,13 @@ pub(crate) struct CudaStream {
 impl CudaStream {
     pub(super) fn new(context: &Arc<Context>, clock: &Arc<Clock>) -> Result<Self> {
         let owned = create(context)?;
-        Ok(Self { raw: owned.raw, context: context.clone(), clock: clock.clone(), _owned: Some(owned) })
+        Ok(Self {
+            raw: owned.raw,
+            context: context.clone(),
+            clock: clock.clone(),
+            pageable: Vec::new(),
+            _owned: Some(owned),
+        })
     }
 
     /// # Safety
@@ -60,7 +70,7 @@ impl CudaStream {
             let message = format!("the stream belongs to the CUDA context {owner:#x}, not to {:#x}", context.raw);
             return Err(Error::invalid(message).with_remedy("open the Gpu in the stream's context"));
         }
-        Ok(Self { raw, context: context.clone(), clock: clock.clone(), _owned: None })
+        Ok(Self { raw, context: context.clone(), clock: clock.clone(), pageable: Vec::new(), _owned: None })
     }
 
     /// `timeline` is from [`CudaDevice::import_timeline`](super::CudaDevice::import_timeline), and outlives the work.
@@ -95,10 +105,24 @@ impl Stream for CudaStream {
 
     unsafe fn launch(&mut self, kernel: &Kernel, grid: &Grid, arguments: &[*const c_void]) -> Result<()> {
         let (driver, _current) = (self.context.driver, self.context.enter()?);
-        let Grid { blocks: [x, y, z], threads: [width, height, depth], shared_bytes } = *grid;
+        let Grid { blocks: [x, y, z], threads: [width, height, depth], shared_bytes, is_cooperative } = *grid;
         let (kernel, arguments) = (kernel.raw, arguments.as_ptr());
         // SAFETY: the caller vouches for the kernel and its arguments, which CUDA only reads.
         unsafe {
+            if is_cooperative {
+                return call!(driver.cuLaunchCooperativeKernel(
+                    kernel,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    shared_bytes,
+                    self.raw,
+                    arguments
+                ));
+            }
             call!(driver.cuLaunchKernel(
                 kernel,
                 x,
@@ -129,6 +153,16 @@ impl Stream for CudaStream {
                     call!(driver.cuMemcpy3DAsync_v2(&part, self.raw))
                 }
             }
+        })
+    }
+
+    unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        let (driver, _current) = (self.context.driver, self.context.enter()?);
+        (address..).step_by(INLINE_COPY_BYTES).zip(bytes.chunks(INLINE_COPY_BYTES)).try_for_each(|(to, piece)| {
+            // A source in pinned memory would be read after the call has returned, and a copy of it is not.
+            piece.clone_into(&mut self.pageable);
+            // SAFETY: the caller vouches for the variable. The driver has taken pageable bytes when it returns.
+            unsafe { call!(driver.cuMemcpyHtoDAsync_v2(to, self.pageable.as_ptr().cast(), piece.len(), self.raw)) }
         })
     }
 

@@ -44,6 +44,7 @@ function_table! {
         cuStreamDestroy_v2(Raw);
         cuStreamGetCtx(Raw, *mut Raw);
         cuStreamQuery(Raw);
+        cuStreamSynchronize(Raw);
         cuEventCreate(*mut Raw, c_uint);
         cuEventDestroy_v2(Raw);
         cuEventRecord(Raw, Raw);
@@ -53,15 +54,19 @@ function_table! {
         cuModuleLoadDataEx(*mut Raw, *const c_void, c_uint, *mut c_int, *mut *mut c_void);
         cuModuleUnload(Raw);
         cuModuleGetFunction(*mut Raw, Raw, *const c_char);
-        cuModuleGetFunctionCount(*mut c_uint, Raw);
-        cuModuleEnumerateFunctions(*mut Raw, c_uint, Raw);
-        cuFuncGetName(*mut *const c_char, Raw);
+        cuModuleGetGlobal_v2(*mut Raw, *mut usize, Raw, *const c_char);
+        cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Raw, c_int, usize);
         cuFuncGetAttribute(*mut c_int, c_int, Raw);
         cuFuncSetAttribute(Raw, c_int, c_int);
-        cuFuncGetParamInfo(Raw, usize, *mut usize, *mut usize);
         cuLaunchKernel(
             Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *const *const c_void, *mut *mut c_void
         );
+        cuLaunchCooperativeKernel(Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *const *const c_void);
+        cuMemcpyHtoD_v2(Raw, *const c_void, usize);
+        cuMemcpyDtoH_v2(*mut c_void, Raw, usize);
+        cuMemcpyHtoDAsync_v2(Raw, *const c_void, usize, Raw);
+        cuMemHostAlloc(*mut Raw, usize, c_uint);
+        cuMemFreeHost(Raw);
         cuMemcpyDtoDAsync_v2(Raw, Raw, usize, Raw);
         cuMemcpy3DAsync_v2(*const CUDA_MEMCPY3D, Raw);
         cuMemGetAllocationGranularity(*mut usize, *const Descriptor<CUmemAllocationProp>, c_int);
@@ -74,6 +79,16 @@ function_table! {
         cuMemMap(Raw, usize, usize, Raw, u64);
         cuMemUnmap(Raw, usize);
         cuMemSetAccess(Raw, usize, *const Descriptor<CUmemAccessDesc>, usize);
+    }
+}
+
+function_table! {
+    /// What `libcuda` has gained by driver 550. Only cubins and fatbins need it, for their names and parameters.
+    Introspection {
+        cuModuleGetFunctionCount(*mut c_uint, Raw);
+        cuModuleEnumerateFunctions(*mut Raw, c_uint, Raw);
+        cuFuncGetName(*mut *const c_char, Raw);
+        cuFuncGetParamInfo(Raw, usize, *mut usize, *mut usize);
     }
 }
 
@@ -117,6 +132,8 @@ function_table! {
         nvrtcCreateProgram(*mut Raw, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
         nvrtcDestroyProgram(*mut Raw);
         nvrtcCompileProgram(Raw, c_int, *const *const c_char);
+        nvrtcAddNameExpression(Raw, *const c_char);
+        nvrtcGetLoweredName(Raw, *const c_char, *mut *const c_char);
         nvrtcGetProgramLogSize(Raw, *mut usize);
         nvrtcGetProgramLog(Raw, *mut c_char);
         nvrtcGetCUBINSize(Raw, *mut usize);
@@ -207,8 +224,10 @@ constants! {
     CUDA_ERROR_TENSOR_MEMORY_LEAK = 721;
     CUDA_ERROR_NOT_SUPPORTED = 801;
     CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803;
+    CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804;
     CUDA_ERROR_MPS_CLIENT_TERMINATED = 810;
     CUDA_ERROR_EXTERNAL_DEVICE = 911;
+    CUDA_ERROR_UNKNOWN = 999;
 
     CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X = 2;
     CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y = 3;
@@ -217,6 +236,7 @@ constants! {
     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y = 6;
     CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z = 7;
     CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT = 14;
+    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16;
     CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT = 51;
     CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH = 55;
     CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH = 56;
@@ -242,6 +262,7 @@ constants! {
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
     CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH = 77;
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97;
+    CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED = 114;
 
     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0;
     CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1;
@@ -250,6 +271,7 @@ constants! {
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6;
     CU_STREAM_NON_BLOCKING = 1;
     CU_STREAM_CAPTURE_MODE_RELAXED = 2;
+    CU_MEMHOSTALLOC_DEVICEMAP = 2;
     CU_MEMORYTYPE_DEVICE = 2;
     CU_MEMORYTYPE_ARRAY = 3;
     CU_MEM_ALLOCATION_TYPE_PINNED = 1;

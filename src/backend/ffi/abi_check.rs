@@ -8,6 +8,9 @@ use crate::{
     types::Source,
 };
 
+#[path = "../../../tests/kernels/table.rs"]
+pub(crate) mod table;
+
 const PRELUDE: &str = "#include <cstddef>
 template <std::size_t...> struct Sizes {};
 template <class R, class... A> Sizes<sizeof(R), sizeof(A)...> sizes(R (*)(A...));
@@ -84,14 +87,15 @@ macro_rules! layouts {
 }
 pub(crate) use layouts;
 
-/// Every `.cu` file in `shaders/`. One that includes nothing goes behind `vectors.cuh`, as the examples compile it.
+/// Every `.cu` file in `shaders/`.
 pub(crate) fn shaders() -> Vec<Source> {
     let shaders = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders"));
     let entries = ["examples", "runtime"].into_iter().flat_map(|folder| fs::read_dir(shaders.join(folder)).unwrap());
     let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("cu".as_ref()));
     let mut sources: Vec<_> = paths.map(|path| Source::from_file(path).unwrap()).collect();
+    // As the examples compile them.
     for source in sources.iter_mut().filter(|source| !source.text.contains("#include")) {
-        source.text.insert_str(0, "#include \"vectors.cuh\"\n#line 1\n");
+        source.text.insert_str(0, "#include \"common.cuh\"\n#line 1\n");
     }
     assert!(!sources.is_empty());
     sources

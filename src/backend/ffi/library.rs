@@ -1,7 +1,16 @@
 //! Finds and loads a vendor's shared libraries at run time.
 #![allow(unsafe_code)]
 
-use std::{env, fmt, mem::ManuallyDrop, path::PathBuf, sync::OnceLock};
+use std::{
+    env,
+    ffi::{CStr, OsStr, c_char, c_int, c_void},
+    fmt,
+    mem::ManuallyDrop,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    ptr,
+    sync::OnceLock,
+};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -43,6 +52,19 @@ impl Library {
             Error::new(ErrorKind::Missing, reason).with_source(error)
         })?;
         Ok(Self { handle: ManuallyDrop::new(handle), path })
+    }
+
+    /// The file that `function` is in, also where the dynamic linker found the library by its name alone.
+    pub fn file_of(function: *const c_void) -> Option<PathBuf> {
+        unsafe extern "C" {
+            /// The first of the four pointers is the file's name.
+            fn dladdr(address: *const c_void, info: *mut [*const c_char; 4]) -> c_int;
+        }
+        let mut info = [ptr::null(); 4];
+        // SAFETY: it only looks the address up, and the name is a C string that lives as long as its library.
+        let name =
+            unsafe { (dladdr(function, &mut info) != 0 && !info[0].is_null()).then(|| CStr::from_ptr(info[0])) }?;
+        Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()
     }
 
     /// Its version and place, for a report.
@@ -88,6 +110,7 @@ macro_rules! function_table {
         #[allow(non_snake_case, clippy::type_complexity)]
         pub(super) struct $table {
             $(pub $name: unsafe extern "C" fn($($argument),*) -> std::ffi::c_int,)*
+            #[allow(dead_code, reason = "a table of optional functions only has to keep it")]
             pub library: $crate::backend::ffi::library::Library,
         }
 

@@ -2,13 +2,15 @@
 #![allow(unsafe_code)]
 
 use std::{
-    ffi::{CString, c_char, c_int},
+    ffi::{CStr, CString, c_char, c_int},
     os::unix::ffi::OsStrExt,
+    path::Path,
 };
 
 use crate::{
+    backend::compile::{Header, did_not_compile},
     error::{Error, ErrorKind, Result},
-    types::{DEVICE_HEADER, Source},
+    types::Source,
 };
 
 type Text = *const c_char;
@@ -26,28 +28,34 @@ pub(crate) struct Compiler {
     pub compile: unsafe extern "C" fn(u64, c_int, *const Text) -> c_int,
     pub destroy: unsafe extern "C" fn(*mut u64) -> c_int,
     pub log: Output,
+    pub add_name: unsafe extern "C" fn(u64, Text) -> c_int,
+    pub lowered_name: unsafe extern "C" fn(u64, Text, *mut Text) -> c_int,
 }
 
 /// A program that has compiled.
 pub(crate) struct Program<'a> {
     raw: u64,
     compiler: &'a Compiler,
+    pub warnings: String,
+    /// Each of the source's kernels, and its linker name.
+    pub instances: Vec<(String, String)>,
 }
 
 impl Compiler {
-    /// Compiles `main` with the folders and macros of `source`. It can include `<vkcuda.cuh>` and `headers`.
+    /// Compiles `main` with the folders, macros and kernels of `source`. It can include `headers`.
     pub fn build(
         &self,
         source: &Source,
         main: File<'_>,
-        headers: &[File<'_>],
-        options: &[&str],
+        headers: &[Header],
+        options: &[Vec<u8>],
     ) -> Result<Program<'_>> {
-        let headers = || [("vkcuda.cuh", DEVICE_HEADER)].into_iter().chain(headers.iter().copied());
-        let folders = source.include_dirs.iter().map(|folder| [b"-I", folder.as_os_str().as_bytes()].concat());
         let macros = source.defines.iter().map(|(name, value)| format!("-D{name}={value}").into_bytes());
-        let options = Texts::new(options.iter().map(|&option| option.into()).chain(folders).chain(macros))?;
-        let (names, texts) = (Texts::new(headers().map(|pair| pair.0))?, Texts::new(headers().map(|pair| pair.1))?);
+        let options =
+            Texts::new(source.include_dirs.iter().map(|it| include_option(it)).chain(macros).chain(options.to_vec()))?;
+        let (names, texts) =
+            (Texts::new(headers.iter().map(|it| &*it.0))?, Texts::new(headers.iter().map(|it| &*it.1))?);
+        let kernels = Texts::new(source.kernels.iter().map(String::as_str))?;
         // NVRTC would take a name that starts with a dash for an option.
         let name = format!("{}{}", if main.0.starts_with('-') { "./" } else { "" }, main.0);
         let main = Texts::new([main.1, &name].into_iter())?;
@@ -57,7 +65,11 @@ impl Compiler {
         self.check("create a program", unsafe {
             (self.create)(&mut raw, main.each[0], main.each[1], names.count(), texts.each.as_ptr(), names.each.as_ptr())
         })?;
-        let program = Program { raw, compiler: self };
+        let mut program = Program { raw, compiler: self, warnings: String::new(), instances: Vec::new() };
+        for &kernel in &kernels.each {
+            // SAFETY: the program is alive, and the name outlives it being compiled.
+            self.check("take a kernel's name", unsafe { (self.add_name)(raw, kernel) })?;
+        }
         // SAFETY: the program is alive, and there are that many options.
         let status = unsafe { (self.compile)(raw, options.count(), options.each.as_ptr()) };
         let log = program.output(self.log)?;
@@ -65,10 +77,17 @@ impl Compiler {
         let log = log.trim_end_matches('\0').trim_end();
         if status != 0 {
             let log = if log.is_empty() { &format!("{} gave status {status}", self.name) } else { log };
-            return Err(Error::new(ErrorKind::Compile, format!("{} did not compile:\n{log}", source.name)));
+            return Err(did_not_compile(source, log));
         }
-        if !log.is_empty() {
-            tracing::warn!("{log}");
+        program.warnings = log.into();
+        for (name, &kernel) in source.kernels.iter().zip(&kernels.each) {
+            let mut lowered = c"".as_ptr();
+            // SAFETY: it writes a pointer to a C string that lives as long as the program.
+            let lowered = unsafe {
+                self.check("find a kernel by its name", (self.lowered_name)(raw, kernel, &mut lowered))?;
+                CStr::from_ptr(lowered)
+            };
+            program.instances.push((name.clone(), lowered.to_string_lossy().into()));
         }
         Ok(program)
     }
@@ -79,6 +98,10 @@ impl Compiler {
             _ => Err(Error::new(ErrorKind::Driver, format!("{} could not {action}: status {status}", self.name))),
         }
     }
+}
+
+pub(crate) fn include_option(folder: &Path) -> Vec<u8> {
+    [b"-I", folder.as_os_str().as_bytes()].concat()
 }
 
 impl Program<'_> {

@@ -1,12 +1,16 @@
 //! Compiles CUDA source with hipRTC, and reads what the code object says of its kernels.
 
-use std::sync::LazyLock;
+use std::{mem, sync::LazyLock};
 
 use rmpv::Value;
 
 use super::sys::Hiprtc;
 use crate::{
-    backend::{ffi::rtc::Compiler, host::PITCHED_SURFACE_SOURCE},
+    backend::{
+        compile::{self, Toolkit},
+        ffi::rtc::Compiler,
+        host::{BUILTINS_SOURCE, PITCHED_SURFACE_SOURCE, WARP_SOURCE},
+    },
     error::{Error, ErrorKind, Result},
     types::Source,
 };
@@ -17,8 +21,10 @@ const VECTORS: &str = "char uchar short ushort int uint long ulong longlong ulon
 static PRELUDE: LazyLock<String> = LazyLock::new(|| {
     let files = [
         include_str!("../../../shaders/runtime/hip/types.h"),
+        BUILTINS_SOURCE,
         PITCHED_SURFACE_SOURCE,
         include_str!("../../../shaders/runtime/hip/functions.h"),
+        WARP_SOURCE,
     ];
     let vectors = VECTORS.split(' ').flat_map(|element| (1..=4).map(move |count| format!("{element}{count}")));
     let renames = vectors.map(|name| format!("#define {name} vkcuda_{name}\n#define make_{name} vkcuda_make_{name}\n"));
@@ -40,25 +46,50 @@ pub(super) struct Entry {
     pub static_shared_bytes: u32,
 }
 
+#[derive(Debug)]
+pub(super) struct Compiled {
+    /// A code object.
+    pub code: Vec<u8>,
+    pub warnings: String,
+    pub instances: Vec<(String, String)>,
+}
+
 impl Hiprtc {
-    /// A code object for an architecture such as `gfx1100`.
-    pub(super) fn compile(&self, source: &Source, architecture: &str) -> Result<Vec<u8>> {
+    /// Compiles for an architecture such as `gfx1100`.
+    pub(super) fn compile(&self, source: &Source, architecture: &str) -> Result<Compiled> {
         let compiler = Compiler {
             name: "hipRTC",
             create: self.hiprtcCreateProgram,
             compile: self.hiprtcCompileProgram,
             destroy: self.hiprtcDestroyProgram,
             log: (self.hiprtcGetProgramLogSize, self.hiprtcGetProgramLog),
+            add_name: self.hiprtcAddNameExpression,
+            lowered_name: self.hiprtcGetLoweredName,
         };
         let target = format!("--offload-arch={architecture}");
-        // Like NVRTC, it has to let kernels narrow in braces and cast pointers.
-        let mut options = vec![&*target, "-std=c++17", "-Wno-c++11-narrowing", "-fno-strict-aliasing"];
-        options.extend(FAST_MATH_OPTIONS.iter().filter(|_| source.fast_math));
+        // Like NVRTC, it has to let kernels narrow in braces, cast freely and forget to return.
+        let mut options = vec![
+            &*target,
+            "-std=c++17",
+            "-Wno-c++11-narrowing",
+            "-fno-strict-aliasing",
+            "-fno-strict-return",
+            "-fno-strict-float-cast-overflow",
+        ];
+        let given = compile::options::for_clang(source)?;
+        options.extend(FAST_MATH_OPTIONS.iter().filter(|_| given.fast_math));
+        let options: Vec<_> =
+            options.into_iter().chain(given.flags.iter().map(String::as_str)).map(Vec::from).collect();
         // hipRTC writes a file under the program's name, so the user's goes only into a `#line`.
         let name: String = source.name.bytes().map(|byte| format!("\\{byte:03o}")).collect();
         let text = format!("#include <{PRELUDE_FILE}>\n#line 1 \"{name}\"\n{}", source.text);
-        let program = compiler.build(source, ("vkcuda-source.cu", &text), &[(PRELUDE_FILE, &PRELUDE)], &options)?;
-        program.output((self.hiprtcGetCodeSize, self.hiprtcGetCode))
+        let headers = compile::headers(source, Toolkit::BuiltIn);
+        let mut program = compile::compile(source, Toolkit::BuiltIn, |definitions| {
+            let headers = [&headers[..], &[(PRELUDE_FILE.into(), format!("{}{definitions}", *PRELUDE))]].concat();
+            compiler.build(source, ("vkcuda-source.cu", &text), &headers, &options)
+        })?;
+        let (warnings, instances) = (mem::take(&mut program.warnings), mem::take(&mut program.instances));
+        Ok(Compiled { code: program.output((self.hiprtcGetCodeSize, self.hiprtcGetCode))?, warnings, instances })
     }
 }
 

@@ -47,9 +47,23 @@ fn locate((place, [x, y, z]): (Place, [u64; 3]), slice: u64, block_bytes: u64) -
 
 impl Executor for HipStream {
     unsafe fn launch(&mut self, kernel: u64, grid: &Grid, arguments: &[*const c_void]) -> Result<()> {
-        let Grid { blocks: [x, y, z], threads: [width, height, depth], shared_bytes } = *grid;
+        let Grid { blocks: [x, y, z], threads: [width, height, depth], shared_bytes, is_cooperative } = *grid;
         // SAFETY: the caller vouches for the kernel and its arguments, which HIP only reads.
         self.run(|hip, stream| unsafe {
+            if is_cooperative {
+                return call!(hip.hipModuleLaunchCooperativeKernel(
+                    kernel,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    shared_bytes,
+                    stream,
+                    arguments.as_ptr()
+                ));
+            }
             call!(hip.hipModuleLaunchKernel(
                 kernel,
                 x,
@@ -82,6 +96,12 @@ impl Executor for HipStream {
                 }
             })
         })
+    }
+
+    unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.finish()?;
+        // SAFETY: the caller vouches for the variable. The copy has finished when the call returns.
+        self.run(|hip, _| unsafe { call!(hip.hipMemcpyHtoD(address, bytes.as_ptr().cast(), bytes.len())) })
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -11,7 +11,10 @@ use std::{
 
 use super::sys::*;
 use crate::{
-    backend::ffi::library::{Library, call, once},
+    backend::{
+        Component,
+        ffi::library::{Library, call, once},
+    },
     error::{DriverCode, Error, ErrorKind, Result},
     types::pairing::{Candidate, Identity},
 };
@@ -106,7 +109,7 @@ pub(crate) fn candidates() -> Result<Vec<Candidate>> {
     hip()?.candidates()
 }
 
-pub(crate) fn components() -> Vec<(&'static str, Result<String>)> {
+pub(crate) fn components() -> Vec<Component> {
     let dotted = |[major, minor]: [c_int; 2]| format!("{major}.{minor}");
     let compiler = hiprtc().map(|hiprtc| {
         let (mut major, mut minor) = (0, 0);
@@ -114,5 +117,8 @@ pub(crate) fn components() -> Vec<(&'static str, Result<String>)> {
         unsafe { (hiprtc.hiprtcVersion)(&mut major, &mut minor) };
         hiprtc.library.describe(dotted([major, minor]))
     });
-    vec![("HIP runtime", hip().and_then(|hip| Ok(hip.library.describe(dotted(hip.version()?))))), ("hipRTC", compiler)]
+    vec![
+        Component::required("HIP runtime", hip().and_then(|hip| Ok(hip.library.describe(dotted(hip.version()?))))),
+        Component::required("hipRTC", compiler),
+    ]
 }

@@ -148,8 +148,8 @@ impl Device for HipDevice {
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {
-        let code = libraries::hiprtc()?.compile(source, &self.architecture)?;
-        Ok(Box::new(HipModule::load(self, &source.name, code)?))
+        let compiled = libraries::hiprtc()?.compile(source, &self.architecture)?;
+        Ok(Box::new(HipModule::load(self, compiled)?))
     }
 
     fn health(&self) -> Result<()> {

@@ -3,20 +3,22 @@
 
 use std::{ffi::CString, sync::Arc};
 
+use object::{Object as _, ObjectSymbol, SymbolKind, read::elf::ElfFile64};
+
 use super::{
     HipDevice,
-    compiler::{Entry, entries},
+    compiler::{Compiled, Entry, entries},
     context::Object,
     trap::TrapReport,
 };
 use crate::{
-    backend::{Kernel, Module, ffi::library::call, no_such_kernel},
+    backend::{Contents, Global, Kernel, Module, compile::Symbol, ffi::library::call},
     error::Result,
 };
 
 pub(super) struct HipModule {
     object: Object,
-    name: String,
+    contents: Contents,
     entries: Vec<Entry>,
     shared_bytes: u32,
     /// HIP may read the code for as long as the module is loaded.
@@ -25,8 +27,7 @@ pub(super) struct HipModule {
 }
 
 impl HipModule {
-    /// `code` is what hipRTC made from a source with our prelude.
-    pub fn load(device: &HipDevice, name: &str, code: Vec<u8>) -> Result<Self> {
+    pub fn load(device: &HipDevice, Compiled { code, warnings, instances }: Compiled) -> Result<Self> {
         let (context, hip, entries) = (device.context, device.context.hip, entries(&code)?);
         let (_current, mut variable, mut size) = (context.enter()?, 0, 0);
         // SAFETY: the code is whole, and the prelude declares that variable as a pointer.
@@ -37,26 +38,72 @@ impl HipModule {
             context.write(variable, device.traps.address())?;
             object
         };
-        let (name, shared_bytes) = (name.into(), device.shared_bytes);
-        Ok(Self { object, name, entries, shared_bytes, _code: code, _traps: device.traps.clone() })
+        let kernels = entries.iter().map(|entry| Symbol::new(&entry.name)).collect();
+        let contents = Contents { kernels, variables: variables(&code), instances, warnings };
+        Ok(Self {
+            object,
+            contents,
+            entries,
+            shared_bytes: device.shared_bytes,
+            _code: code,
+            _traps: device.traps.clone(),
+        })
     }
 }
 
+pub(super) fn variables(code: &[u8]) -> Vec<Symbol> {
+    let Ok(file): Result<ElfFile64<'_>, _> = ElfFile64::parse(code) else { return Vec::new() };
+    let names = file.dynamic_symbols().filter(|it| it.kind() == SymbolKind::Data).filter_map(|it| it.name().ok());
+    // Each kernel has a descriptor among them.
+    names.filter(|name| !name.ends_with(".kd")).map(Symbol::new).filter(|symbol| !symbol.is_private()).collect()
+}
+
 impl Module for HipModule {
-    fn kernel(&self, name: &str) -> Result<Kernel> {
-        let entry = self.entries.iter().find(|entry| entry.name == name);
-        let Some((entry, symbol)) = entry.zip(CString::new(name).ok()) else {
-            let names: Vec<_> = self.entries.iter().map(|entry| entry.name.clone()).collect();
-            return Err(no_such_kernel(&self.name, name, &names));
-        };
+    fn contents(&self) -> &Contents {
+        &self.contents
+    }
+
+    fn kernel(&self, linker_name: &str) -> Result<Option<Kernel>> {
+        let entry = self.entries.iter().find(|entry| entry.name == linker_name);
+        let Some((entry, symbol)) = entry.zip(CString::new(linker_name).ok()) else { return Ok(None) };
         let (hip, _current, mut raw) = (self.object.context.hip, self.object.context.enter()?, 0);
         // SAFETY: the module is alive, and it writes one handle.
         unsafe { call!(hip.hipModuleGetFunction(&mut raw, self.object.raw, symbol.as_ptr())) }?;
-        Ok(Kernel {
+        Ok(Some(Kernel {
             raw,
-            parameter_sizes: entry.parameter_sizes.clone(),
+            parameter_sizes: Some(entry.parameter_sizes.clone()),
             max_block_threads: entry.max_block_threads,
             max_shared_bytes: self.shared_bytes.saturating_sub(entry.static_shared_bytes),
-        })
+        }))
+    }
+
+    unsafe fn blocks_per_multiprocessor(&self, kernel: &Kernel, threads: u32, shared_bytes: u32) -> Result<u32> {
+        let (hip, _current, mut blocks) = (self.object.context.hip, self.object.context.enter()?, 0);
+        let (threads, shared_bytes) = (threads.cast_signed(), shared_bytes as usize);
+        // SAFETY: the kernel is alive, and it writes one integer.
+        unsafe {
+            call!(hip.hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                kernel.raw,
+                threads,
+                shared_bytes
+            ))
+        }?;
+        Ok(blocks.cast_unsigned())
+    }
+
+    fn variable(&self, linker_name: &str) -> Result<Option<Global>> {
+        let is_listed = self.contents.variables.iter().any(|symbol| symbol.linker_name == linker_name);
+        let Some(symbol) = CString::new(linker_name).ok().filter(|_| is_listed) else { return Ok(None) };
+        let (hip, _current, mut address, mut bytes) = (self.object.context.hip, self.object.context.enter()?, 0, 0);
+        // SAFETY: the module is alive, and it writes an address and a size.
+        unsafe { call!(hip.hipModuleGetGlobal(&mut address, &mut bytes, self.object.raw, symbol.as_ptr())) }?;
+        Ok(Some(Global { address, bytes, is_writable: true }))
+    }
+
+    unsafe fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
+        let (hip, _current) = (self.object.context.hip, self.object.context.enter()?);
+        // SAFETY: the caller's promise. The copy has finished when the call returns.
+        unsafe { call!(hip.hipMemcpyDtoH(into.as_mut_ptr().cast(), address, into.len())) }
     }
 }

@@ -24,6 +24,7 @@ pub(super) fn limits(device: &hipDeviceProp_tR0600, has_textures: bool) -> Limit
         max_extent,
         // The threads along an axis, not only the blocks, are counted in 32 bits.
         max_grid: [0, 1, 2].map(|axis| device.maxGridSize[axis].min(u32::MAX / device.maxThreadsDim[axis].max(1))),
+        multiprocessors: device.multiProcessorCount,
         max_block: device.maxThreadsDim,
         texture_alignment: device.textureAlignment.max(1),
         pitch_alignment: device.texturePitchAlignment.max(1),

@@ -33,6 +33,7 @@ function_table! {
         hipHostMalloc(*mut Raw, usize, c_uint);
         hipHostFree(Raw);
         hipMemcpyHtoD(Raw, *const c_void, usize);
+        hipMemcpyDtoH(*mut c_void, Raw, usize);
         hipMemcpyDtoDAsync(Raw, Raw, usize, Raw);
         hipMemcpy2DAsync(Raw, usize, Raw, usize, usize, usize, c_int, Raw);
         hipCreateTextureObject(
@@ -46,6 +47,8 @@ function_table! {
         hipModuleUnload(Raw);
         hipModuleGetFunction(*mut Raw, Raw, *const c_char);
         hipModuleGetGlobal(*mut Raw, *mut usize, Raw, *const c_char);
+        hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Raw, c_int, usize);
+        hipModuleLaunchCooperativeKernel(Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *const *const c_void);
         hipModuleLaunchKernel(
             Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *const *const c_void, *mut *mut c_void
         );
@@ -59,6 +62,8 @@ function_table! {
         hiprtcCreateProgram(*mut Raw, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
         hiprtcDestroyProgram(*mut Raw);
         hiprtcCompileProgram(Raw, c_int, *const *const c_char);
+        hiprtcAddNameExpression(Raw, *const c_char);
+        hiprtcGetLoweredName(Raw, *const c_char, *mut *const c_char);
         hiprtcGetProgramLogSize(Raw, *mut usize);
         hiprtcGetProgramLog(Raw, *mut c_char);
         hiprtcGetCodeSize(Raw, *mut usize);
@@ -79,7 +84,9 @@ pub(super) struct hipDeviceProp_tR0600 {
     _clock: [u8; 20],
     pub textureAlignment: u64,
     pub texturePitchAlignment: u64,
-    _modes: [u8; 32],
+    _overlap: u32,
+    pub multiProcessorCount: u32,
+    _modes: [u8; 24],
     pub maxTexture1DLinear: u32,
     pub maxTexture2D: [u32; 2],
     _arrays: [u8; 156],

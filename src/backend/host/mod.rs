@@ -5,3 +5,7 @@ mod surface;
 
 pub(crate) use stream::{Executor, Fault, HostStream};
 pub(crate) use surface::{PITCHED_SURFACE_SOURCE, PitchedSurface};
+
+/// What NVRTC has with no `#include`, and CUDA's warp functions, as device code.
+pub(crate) const BUILTINS_SOURCE: &str = include_str!("../../../shaders/runtime/toolkit/builtins.h");
+pub(crate) const WARP_SOURCE: &str = include_str!("../../../shaders/runtime/toolkit/warp.h");

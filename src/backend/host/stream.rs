@@ -40,6 +40,10 @@ pub(crate) trait Executor: Send + 'static {
     /// As [`Stream::copy`].
     unsafe fn copy(&mut self, copy: &BoxCopy) -> Result<()>;
 
+    /// # Safety
+    /// As [`Stream::write`].
+    unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
+
     /// Waits until the work so far has finished. It is called after a fault too: work that began before may still run.
     fn finish(&mut self) -> Result<()>;
 }
@@ -78,6 +82,7 @@ enum Job {
     Signal(Arc<Semaphore>, u64),
     Launch { kernel: u64, grid: Grid, arguments: Arguments },
     Copy(BoxCopy),
+    Write(u64, Arguments),
     Mark(Arc<OnceLock<Instant>>),
 }
 
@@ -142,6 +147,11 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
             }
             // SAFETY: whoever enqueued the copy vouched for it.
             Job::Copy(copy) => fault.unless_failed(|| unsafe { executor.copy(&copy) }),
+            Job::Write(address, data) => {
+                // SAFETY: whoever enqueued the write vouched for it.
+                fault.unless_failed(|| unsafe { executor.write(address, &data.bytes) });
+                lock(&progress.spare_arguments).push(data);
+            }
             Job::Mark(moment) => {
                 fault.record(executor.finish());
                 moment.get_or_init(Instant::now);
@@ -187,7 +197,7 @@ impl Stream for HostStream {
         let mut arguments = lock(&self.progress.spare_arguments).pop().unwrap_or_default();
         arguments.bytes.clear();
         arguments.starts.clear();
-        for (&value, &size) in values.iter().zip(&kernel.parameter_sizes) {
+        for (&value, &size) in values.iter().zip(kernel.parameter_sizes.iter().flatten()) {
             arguments.starts.push(arguments.bytes.len());
             // SAFETY: the caller promises a value of this size, and a kernel's arguments have no padding.
             arguments.bytes.extend_from_slice(unsafe { slice::from_raw_parts(value.cast(), size) });
@@ -197,6 +207,12 @@ impl Stream for HostStream {
 
     unsafe fn copy(&mut self, copy: &BoxCopy) -> Result<()> {
         self.enqueue(Job::Copy(*copy))
+    }
+
+    unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        let mut data = lock(&self.progress.spare_arguments).pop().unwrap_or_default();
+        bytes.clone_into(&mut data.bytes);
+        self.enqueue(Job::Write(address, data))
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
@@ -232,6 +248,10 @@ mod tests {
 
     impl Executor for Unreliable {
         unsafe fn launch(&mut self, _: u64, _: &Grid, _: &[*const c_void]) -> Result<()> {
+            unreachable!()
+        }
+
+        unsafe fn write(&mut self, _: u64, _: &[u8]) -> Result<()> {
             unreachable!()
         }
 

@@ -1,15 +1,17 @@
 //! What can be passed to a kernel.
 
-use std::{any::type_name, fmt, marker::PhantomData};
+use std::{any::type_name, fmt, marker::PhantomData, slice};
 
 use super::StreamId;
 use crate::{gpu::Scope, types::ResourceId};
+
+pub(super) type Origin = (StreamId, ResourceId);
 
 /// A driver's handle or an address, with the stream and the resource that it came from.
 #[derive(Clone, Copy)]
 pub(super) struct Tagged<'a> {
     pub raw: u64,
-    pub origin: (StreamId, ResourceId),
+    pub origin: Origin,
     scope: PhantomData<&'a Scope>,
 }
 
@@ -38,7 +40,8 @@ impl<T> Clone for DevicePointer<'_, T> {
 
 impl<T> Copy for DevicePointer<'_, T> {}
 
-/// One argument of a kernel: a [`Surface`], a [`Texture`], a [`DevicePointer`], or plain data.
+/// One argument of a kernel: a [`Surface`], a [`Texture`], a [`DevicePointer`], plain data, or a
+/// [`Composite`](crate::Composite) of those.
 ///
 /// Plain data is whatever is [`bytemuck::NoUninit`]: numbers, arrays, [`Format`](crate::Format),
 /// [`Shape`](crate::Shape), [`BoundaryMode`](crate::BoundaryMode), and your own `#[repr(C)]` structs that derive it.
@@ -49,12 +52,14 @@ pub trait Argument: sealed::Argument {}
 pub trait Arguments: sealed::Arguments {}
 
 pub(super) mod sealed {
-    use super::{ResourceId, StreamId};
+    use super::Origin;
 
     #[derive(Debug)]
     pub struct Value<'a> {
         pub(in crate::gpu::compute) bytes: &'a [u8],
-        pub(in crate::gpu::compute) origin: Option<(StreamId, ResourceId)>,
+        pub(in crate::gpu::compute) alignment: usize,
+        /// Of each handle in it.
+        pub(in crate::gpu::compute) origins: &'a [Origin],
     }
 
     pub trait Argument {
@@ -72,14 +77,14 @@ impl<T: bytemuck::NoUninit> Argument for T {}
 
 impl<T: bytemuck::NoUninit> sealed::Argument for T {
     fn kernel_value(&self) -> sealed::Value<'_> {
-        sealed::Value { bytes: bytemuck::bytes_of(self), origin: None }
+        sealed::Value { bytes: bytemuck::bytes_of(self), alignment: align_of::<T>(), origins: &[] }
     }
 }
 
 macro_rules! handles {
     ($($name:ident $(<$element:ident>)?;)*) => {$(
         impl<$($element)?> $name<'_, $($element)?> {
-            /// The same as an integer, for a struct of arguments or a launcher of your own. It is valid only for
+            /// The same as an integer, for a buffer or a launcher of your own. It is valid only for
             /// work that is enqueued on this scope's stream before the scope ends.
             pub fn raw(self) -> u64 {
                 self.0.raw
@@ -90,7 +95,7 @@ macro_rules! handles {
 
         impl<$($element)?> sealed::Argument for $name<'_, $($element)?> {
             fn kernel_value(&self) -> sealed::Value<'_> {
-                sealed::Value { bytes: bytemuck::bytes_of(&self.0.raw), origin: Some(self.0.origin) }
+                sealed::Value { bytes: bytemuck::bytes_of(&self.0.raw), alignment: 8, origins: slice::from_ref(&self.0.origin) }
             }
         }
 

@@ -1,7 +1,9 @@
 //! Checks and launches kernels.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_void, ptr};
+use std::ffi::c_void;
+
+use smallvec::SmallVec;
 
 use super::{Argument, Arguments, Scope, StreamId, arguments::sealed::Arguments as _};
 use crate::{
@@ -22,9 +24,15 @@ impl Scope {
     /// The arguments have the kernel's parameter types, and with them and this grid the kernel has no undefined
     /// behaviour: it stays within its buffers, and touches no shared resource that this scope has not taken.
     pub unsafe fn launch(&self, function: &Function, grid: Grid, arguments: impl Arguments) -> Result<()> {
-        function.check_context(&self.context)?;
+        function.module.check_context(&self.context, format_args!("the kernel {}", function.name()))?;
+        let kernel = function.kernel()?;
+        check_grid(&grid, self.context.compute.limits(), kernel)?;
+        if grid.is_cooperative {
+            check_cooperative(&grid, function)?;
+        }
         // SAFETY: the caller's promise; and a module is retired until its launches have run.
-        arguments.with_kernel_values(|arguments| unsafe { self.launch_entry(&function.entry, grid, arguments) })
+        arguments
+            .with_kernel_values(|arguments| unsafe { self.enqueue_launch(&function.entry, kernel, grid, arguments) })
     }
 
     /// Takes `image`, and makes each of its mip levels from the one above. A texel is the mean of the area that it
@@ -37,36 +45,36 @@ impl Scope {
         }
         let image = self.image(image)?;
         for level in 1..desc.levels() {
-            let kernel = self.context.health.note(self.context.mip_kernel())?;
+            let built_in = self.context.health.note(self.context.mip_kernel())?;
+            let (entry, kernel) =
+                (&built_in.entry, self.context.health.note(built_in.entry.bind(|| built_in.build.clone()))?);
             let (from, to) = (desc.level_extent(level - 1), desc.level_extent(level));
+            let grid = Grid::cover_3d(to);
+            check_grid(&grid, self.context.compute.limits(), kernel)?;
             let arguments = (image.surface(level - 1)?, image.surface(level)?, desc.shape(), format, from, to);
             // SAFETY: these are the kernel's parameters, it checks its bounds, and it lives as long as the context.
-            arguments.with_kernel_values(|all| unsafe { self.launch_entry(&kernel.entry, Grid::cover_3d(to), all) })?;
+            arguments.with_kernel_values(|all| unsafe { self.enqueue_launch(entry, kernel, grid, all) })?;
         }
         Ok(())
     }
 
     /// # Safety
-    /// As [`Scope::launch`], and `entry`'s module outlives the work.
-    unsafe fn launch_entry(&self, entry: &Entry, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
+    /// As [`Scope::launch`]; the grid has been checked; and `kernel`'s module outlives the work.
+    unsafe fn enqueue_launch(
+        &self,
+        entry: &Entry,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: &[&dyn Argument],
+    ) -> Result<()> {
         let mut lane = self.lane.borrow_mut();
-        check_arguments(entry, arguments, self.stream_id)?;
-        check_grid(&grid, self.context.compute.limits(), &entry.kernel)?;
-
-        let (mut inline, mut spilled) = ([ptr::null(); INLINE_ARGUMENTS], Vec::new());
-        let pointers: &mut [*const c_void] = inline.get_mut(..arguments.len()).unwrap_or_else(|| {
-            spilled.resize(arguments.len(), ptr::null());
-            &mut spilled
-        });
-        for (pointer, argument) in pointers.iter_mut().zip(arguments) {
-            *pointer = argument.kernel_value().bytes.as_ptr().cast();
-        }
-        let resources = arguments.iter().filter_map(|argument| Some(argument.kernel_value().origin?.1));
+        check_arguments(&entry.name, kernel, arguments, self.stream_id)?;
+        let pointers: SmallVec<[*const c_void; INLINE_ARGUMENTS]> =
+            arguments.iter().map(|argument| argument.kernel_value().bytes.as_ptr().cast()).collect();
+        let resources = arguments.iter().flat_map(|argument| argument.kernel_value().origins).map(|origin| origin.1);
         let describe = || Activity::launch(entry.id, &entry.name, grid, resources);
         // SAFETY: the sizes are checked, and the caller vouches for the rest.
-        self.context
-            .health
-            .note(lane.enqueue(describe, |stream| unsafe { stream.launch(&entry.kernel, &grid, pointers) }))
+        self.context.health.note(lane.enqueue(describe, |stream| unsafe { stream.launch(kernel, &grid, &pointers) }))
     }
 }
 
@@ -92,8 +100,25 @@ fn check_grid(grid: &Grid, limits: &Limits, kernel: &Kernel) -> Result<()> {
     Ok(())
 }
 
-fn check_arguments(entry: &Entry, arguments: &[&dyn Argument], stream: StreamId) -> Result<()> {
-    let (name, sizes) = (&entry.name, &entry.kernel.parameter_sizes);
+fn check_cooperative(grid: &Grid, function: &Function) -> Result<()> {
+    let most = function.max_cooperative_blocks(grid.threads.iter().product(), grid.shared_bytes)?;
+    if grid.block_count() <= most.into() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{} blocks cannot run at once: this cooperative launch can have {most}",
+        grid.block_count()
+    ))
+    .with_remedy("launch Function::max_cooperative_blocks of them, and let each loop over its work"))
+}
+
+fn check_arguments(name: &str, kernel: &Kernel, arguments: &[&dyn Argument], stream: StreamId) -> Result<()> {
+    let is_foreign = |argument: &&dyn Argument| argument.kernel_value().origins.iter().any(|origin| origin.0 != stream);
+    if let Some(index) = arguments.iter().position(is_foreign) {
+        let message = format!("argument {} of the kernel {name} came from another stream's scope", index + 1);
+        return Err(Error::new(ErrorKind::OutOfTurn, message));
+    }
+    let Some(sizes) = &kernel.parameter_sizes else { return Ok(()) };
     if arguments.len() != sizes.len() {
         return Err(Error::invalid(format!(
             "the kernel {name} takes {} arguments, not {}",
@@ -109,10 +134,6 @@ fn check_arguments(entry: &Entry, arguments: &[&dyn Argument], stream: StreamId)
                 value.bytes.len()
             ))
             .with_remedy("match the parameter's type: a bare 1.0 is an f64, and a usize has 8 bytes"));
-        }
-        if value.origin.is_some_and(|(origin, _)| origin != stream) {
-            let message = format!("argument {position} of the kernel {name} came from another stream's scope");
-            return Err(Error::new(ErrorKind::OutOfTurn, message));
         }
     }
     Ok(())

@@ -2,21 +2,27 @@
 
 mod arguments;
 mod buffer;
+mod composite;
 mod copy;
+mod function;
 mod image;
 mod launch;
 mod module;
 mod scope;
 mod stream;
+mod variable;
 
-pub(crate) use self::module::{BuiltIn, Entry};
+pub(crate) use self::function::{BuiltIn, Entry};
 use self::scope::StreamId;
 pub use self::{
     arguments::{Argument, Arguments, DevicePointer, Surface, Texture},
     buffer::CudaBuffer,
+    composite::Composite,
     copy::Region,
+    function::Function,
     image::CudaImage,
-    module::{Function, Module},
+    module::Module,
     scope::Scope,
     stream::Stream,
+    variable::Variable,
 };

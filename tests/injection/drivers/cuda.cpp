@@ -180,12 +180,24 @@ FAKE(cuModuleGetFunction, (Handle* function, Handle module, const char* name), I
 FAKE(cuModuleGetFunctionCount, (unsigned* count), IN_CONTEXT, give(count, 0u))
 FAKE(cuModuleEnumerateFunctions, (), IN_CONTEXT, 0)
 FAKE(cuFuncGetName, (const char** name), IN_CONTEXT, give(name, "fake"))
-FAKE(cuFuncGetAttribute, (int* value), IN_CONTEXT, give(value, 1024))
-FAKE(cuFuncSetAttribute, (), IN_CONTEXT, 0)
 FAKE(cuFuncGetParamInfo, (Handle function, size_t index, size_t* offset, size_t* size), IN_CONTEXT,
      describe_parameter(function, index, offset, size))
+FAKE(cuFuncGetAttribute, (int* value), IN_CONTEXT, give(value, 1024))
+FAKE(cuFuncSetAttribute, (), IN_CONTEXT, 0)
 FAKE(cuLaunchKernel, (Handle function, int, int, int, int, int, int, int, Handle stream), IN_CONTEXT,
      ++kernels_run, check(owner_of(function), "CUmodule") | check_stream(stream))
+FAKE(cuLaunchCooperativeKernel, (Handle function, int, int, int, int, int, int, int, Handle stream), IN_CONTEXT,
+     ++kernels_run, check(owner_of(function), "CUmodule") | check_stream(stream))
+FAKE(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int* blocks), IN_CONTEXT, give(blocks, 1))
+FAKE(cuModuleGetGlobal_v2, (Handle* address, size_t* bytes, Handle module), IN_CONTEXT,
+     check(module, "CUmodule") | give(address, module) | give(bytes, size_t(4)))
+FAKE(cuMemcpyHtoD_v2, (), IN_CONTEXT, 0)
+FAKE(cuMemcpyDtoH_v2, (), IN_CONTEXT, 0)
+FAKE(cuMemcpyHtoDAsync_v2, (Handle, const void*, size_t, Handle stream), IN_CONTEXT, check_stream(stream))
+FAKE(cuMemHostAlloc, (void** memory, size_t bytes), IN_CONTEXT, count_live("host memory", 1), give(memory, std::malloc(bytes)))
+FAKE_RELEASE(cuMemFreeHost, (void* memory), (count_live("host memory", -1), std::free(memory), 0))
+FAKE(cuStreamSynchronize, (), IN_CONTEXT, 0)
+FAKE(cuStreamIsCapturing, (Handle, int* status), IN_CONTEXT, give(status, int(std::getenv("FAKE_CAPTURE") != nullptr)))
 extern "C" int injection_kernels_run() { return kernels_run; }
 FAKE(cuMemcpyDtoDAsync_v2, (Handle, Handle, size_t, Handle stream), IN_CONTEXT, check_stream(stream))
 FAKE(cuMemcpy3DAsync_v2, (const void*, Handle stream), IN_CONTEXT, check_stream(stream))
@@ -255,6 +267,8 @@ extern "C" int nvrtcGetSupportedArchs(int* architectures) { return give(architec
 FAKE(nvrtcCreateProgram, (Handle* program), ANYWHERE, create(program, "nvrtcProgram"))
 FAKE_RELEASE(nvrtcDestroyProgram, (Handle* program), destroy(*program, "nvrtcProgram"))
 FAKE(nvrtcCompileProgram, (Handle program), ANYWHERE, check(program, "nvrtcProgram"))
+FAKE(nvrtcAddNameExpression, (), ANYWHERE, 0)
+FAKE(nvrtcGetLoweredName, (Handle, const char* name, const char** lowered), ANYWHERE, give(lowered, name))
 FAKE(nvrtcGetProgramLogSize, (Handle, size_t* size), ANYWHERE, give(size, size_t(1)))
 FAKE(nvrtcGetProgramLog, (Handle, char* log), ANYWHERE, give(log, '\0'))
 FAKE(nvrtcGetCUBINSize, (Handle, size_t* size), ANYWHERE, give(size, sizeof CODE))

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::*;
 use crate::{
-    backend::{Place, SharedSemaphore},
+    backend::{Place, SharedSemaphore, compile::find_symbol},
     types::Grid,
 };
 
@@ -86,8 +86,9 @@ impl Rig {
     }
 
     fn launch(&mut self, module: &dyn Module, name: &str, grid: Grid, arguments: &[&dyn Bytes]) {
-        let kernel = module.kernel(name).unwrap();
-        assert_eq!(kernel.parameter_sizes, arguments.iter().map(|value| value.bytes().len()).collect::<Vec<_>>());
+        let symbol = find_symbol(&module.contents().kernels, name, false).unwrap().unwrap();
+        let kernel = module.kernel(&symbol.linker_name).unwrap().unwrap();
+        assert_eq!(kernel.parameter_sizes, Some(arguments.iter().map(|value| value.bytes().len()).collect()));
         let pointers: Vec<_> = arguments.iter().map(|value| value.bytes().as_ptr().cast()).collect();
         // SAFETY: the sizes match, and each test's kernel stays within what it is given.
         unsafe { self.stream.launch(&kernel, &grid, &pointers) }.unwrap();

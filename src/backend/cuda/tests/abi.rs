@@ -74,7 +74,9 @@ fn facts(major: u32) -> Facts {
         ("cudaErrorIllegalAddress", CUDA_ERROR_ILLEGAL_ADDRESS),
         ("cudaErrorLaunchFailure", CUDA_ERROR_LAUNCH_FAILED),
     ]);
-    [Driver::SIGNATURES, Runtime::SIGNATURES, Nvrtc::SIGNATURES].iter().for_each(|table| facts.signatures(table));
+    [Driver::SIGNATURES, Introspection::SIGNATURES, Runtime::SIGNATURES, Nvrtc::SIGNATURES]
+        .iter()
+        .for_each(|table| facts.signatures(table));
     facts
 }
 

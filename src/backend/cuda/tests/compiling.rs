@@ -5,19 +5,22 @@ use std::{fs, sync::LazyLock};
 use super::{assert_says, packages};
 use crate::{
     backend::{
-        cuda::{code::Code, sys::Nvrtc},
-        ffi::{abi_check::shaders, library::Library},
+        cuda::{code::Code, nvrtc::NvrtcCompiler, ptx, texel_sizes::POINTER_SYMBOL},
+        ffi::{
+            abi_check::{shaders, table},
+            library::Library,
+        },
     },
     error::ErrorKind,
     types::Source,
 };
 
-static NVRTC: LazyLock<[Nvrtc; 2]> = LazyLock::new(|| {
-    [12, 13].map(|major| {
-        let mut paths = packages(major).into_iter().map(|package| package.join(format!("lib/libnvrtc.so.{major}")));
-        Nvrtc::open(Library::open(paths.find(|path| path.exists()).unwrap()).unwrap()).unwrap()
-    })
-});
+fn open(major: u32) -> NvrtcCompiler {
+    let mut paths = packages(major).into_iter().map(|package| package.join(format!("lib/libnvrtc.so.{major}")));
+    NvrtcCompiler::open(Library::open(paths.find(|path| path.exists()).unwrap()).unwrap(), &[]).unwrap()
+}
+
+static NVRTC: LazyLock<[NvrtcCompiler; 2]> = LazyLock::new(|| [12, 13].map(open));
 
 const KERNEL: &str = "extern \"C\" __global__ void one(int* out) { __shared__ int s[9999]; *out = s[*out]; }";
 
@@ -40,13 +43,70 @@ fn a_newer_gpu_gets_ptx_and_an_older_one_an_error() {
 }
 
 #[test]
-fn the_header_never_leaves_a_trap_to_the_surface_hardware() {
-    let source = r#"#include <vkcuda.cuh>
-        extern "C" __global__ void move(cudaSurfaceObject_t s, vkcuda::Shape shape, cudaSurfaceBoundaryMode mode) {
-            vkcuda::write(s, shape, {1, 2, 3}, vkcuda::read<int>(s, shape, {4, 5, 6}, mode), mode);
-        }"#;
-    let ptx = String::from_utf8(NVRTC[0].compile(&source.into(), 990).unwrap().code).unwrap();
-    assert!(ptx.contains("trap;") && ptx.contains(".zero") && !ptx.contains(".trap"), "{ptx}");
+fn the_table_of_probes_says_what_nvrtc_does() {
+    let glm = table::folder_with_glm();
+    for nvrtc in &*NVRTC {
+        let fault =
+            |probe: table::Probe| match nvrtc.compile(&Source::from(probe.source).with_include_dir(glm.path()), 90) {
+                Ok(_) if !probe.on_cuda => Some(format!("line {}: it compiled", probe.line)),
+                Err(error) if probe.on_cuda => Some(format!("line {}: {error}", probe.line)),
+                _ => None,
+            };
+        let faults: Vec<_> = table::probes().into_iter().filter_map(fault).collect();
+        assert!(faults.is_empty(), "{}\n{}", nvrtc.describe(), faults.join("\n"));
+    }
+}
+
+#[test]
+fn no_surface_access_is_left_to_trap_in_the_hardware() {
+    let shapes = ["1D", "2D", "3D", "1DLayered", "2DLayered", "Cubemap", "CubemapLayered"];
+    let accesses = shapes.into_iter().zip([1, 2, 3, 2, 3, 3, 3]).map(|(shape, axes)| {
+        let at = vec!["n"; axes].join(", ");
+        format!(
+            "surf{shape}write(surf{shape}read<float4>(s, {at}), s, {at}, mode);
+            surf{shape}read(&n, s, {at}, mode), ::surf{shape}write<char>(n, s, {at}, cudaBoundaryModeTrap);"
+        )
+    });
+    let source = format!(
+        "#include <vkcuda.cuh>\n#include <cuda_runtime.h>\n#include <surface_indirect_functions.h>
+        __global__ void k(cudaSurfaceObject_t s, vkcuda::Shape shape, cudaSurfaceBoundaryMode mode, int n) {{
+            vkcuda::write(s, shape, {{1, 2, 3}}, vkcuda::read<int>(s, shape, {{4, 5, 6}}, mode), mode);
+            {}
+        }}",
+        accesses.collect::<String>()
+    );
+    for nvrtc in &*NVRTC {
+        for option in ["-lineinfo", "-G"] {
+            let ptx = nvrtc.compile(&Source::from(&*source).with_option(option), 90).unwrap().ptx;
+            let instructions: Vec<_> =
+                ptx.split_whitespace().filter(|it| it.starts_with("suld") || it.starts_with("sust")).collect();
+            assert!(
+                instructions.len() >= 28
+                    && instructions.iter().all(|it| it.ends_with(".zero") || it.ends_with(".clamp"))
+            );
+            assert!(ptx.contains("trap;") && ptx.contains(POINTER_SYMBOL));
+        }
+        let by_hand =
+            r#"__global__ void k(cudaSurfaceObject_t s) { asm("sust.b.1d.b32.trap [%0, {0}], {0};" :: "l"(s)); }"#;
+        let unchecked = "#undef surf1Dwrite\n__global__ void k(cudaSurfaceObject_t s) { surf1Dwrite(0, s, 0); }";
+        for source in [by_hand, unchecked] {
+            assert_says(&nvrtc.compile(&source.into(), 90).unwrap_err(), ErrorKind::Compile, &["sust.b.1d.b32.trap"]);
+        }
+    }
+}
+
+#[test]
+fn a_missing_header_of_the_toolkit_names_its_package() {
+    for (major, package) in [(12, "nvidia-curand-cu12"), (13, "nvidia-curand ")] {
+        let mut nvrtc = open(major);
+        assert!(nvrtc.includes.iter().all(|folder| folder.starts_with(packages(major)[0].parent().unwrap())));
+        nvrtc.includes.clear();
+        assert_says(
+            &nvrtc.compile(&"#include <curand_kernel.h>".into(), 90).unwrap_err(),
+            ErrorKind::Missing,
+            &[package],
+        );
+    }
 }
 
 #[test]
@@ -79,7 +139,7 @@ fn headers_may_start_with_a_byte_order_mark() {
 }
 
 #[test]
-fn parameters_are_counted_without_asking_the_driver() {
+fn parameters_are_measured_without_asking_the_driver() {
     let source = r#"struct Big { char bytes[100]; };
         __device__ __noinline__ int helper(int a, int b) { return a * b; }
         extern "C" __global__ void none() {}
@@ -87,8 +147,8 @@ fn parameters_are_counted_without_asking_the_driver() {
             *out = helper(big.bytes[3], *out);
         }"#;
     for nvrtc in &*NVRTC {
-        let counts = crate::backend::cuda::code::parameter_counts(&nvrtc.compile(&source.into(), 90).unwrap().ptx);
-        assert_eq!(counts, [("none".into(), 0), ("three".into(), 3)].into());
+        let kernels = ptx::declarations(&nvrtc.compile(&source.into(), 90).unwrap().ptx).kernels;
+        assert_eq!(kernels, [("none".into(), Some(vec![])), ("three".into(), Some(vec![8, 100, 1]))].into());
     }
 }
 
@@ -117,4 +177,22 @@ fn code_that_is_cut_short_anywhere_is_refused() {
     assert_says(&Code::new(KERNEL.as_bytes()).err().unwrap(), ErrorKind::Compile, &["not a cubin", ".cu source"]);
     let program = fs::read("/bin/sh").unwrap();
     assert_says(&Code::new(&program).err().unwrap(), ErrorKind::Compile, &["for the host"]);
+}
+
+#[test]
+#[ignore]
+fn scratch() {
+    for path in std::env::var("FILES").unwrap().split(' ') {
+        let source =
+            std::env::var("INC").unwrap().split(' ').fold(Source::from_file(path).unwrap(), Source::with_include_dir);
+        for nvrtc in &*NVRTC {
+            match nvrtc.compile(&source, 90) {
+                Ok(done) => println!("OK {path} {}", ptx::declarations(&done.ptx).kernels.len()),
+                Err(error) => println!(
+                    "FAIL {path} {}",
+                    error.to_string().lines().filter(|it| it.contains("error")).take(3).collect::<Vec<_>>().join("\n")
+                ),
+            }
+        }
+    }
 }

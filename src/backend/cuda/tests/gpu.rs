@@ -49,7 +49,7 @@ impl Rig {
     }
 
     pub fn launch(&mut self, name: &str, grid: Grid, argument: u64) {
-        let kernel = self.module.kernel(name).unwrap();
+        let kernel = self.module.kernel(name).unwrap().unwrap();
         // SAFETY: the kernels that are launched take this one argument.
         unsafe { self.stream.launch(&kernel, &grid, &[(&raw const argument).cast()]) }.unwrap();
     }
@@ -112,12 +112,12 @@ fn alone(name: &str, body: impl FnOnce()) {
 #[ignore = "needs an NVIDIA GPU"]
 fn kernels_tell_their_parameters_and_take_all_the_shared_memory_they_promise() {
     let mut rig = Rig::new();
-    assert_eq!(rig.module.kernel("mixed").unwrap().parameter_sizes, [1, 8, 37, 2]);
-    assert_eq!(rig.module.kernel("none").unwrap().parameter_sizes, [0; 0]);
+    assert_eq!(rig.module.kernel("mixed").unwrap().unwrap().parameter_sizes.unwrap(), [1, 8, 37, 2]);
+    assert_eq!(rig.module.kernel("none").unwrap().unwrap().parameter_sizes.unwrap(), [0; 0]);
     for name in ["absent", "", "a\0b"] {
-        assert_says(&rig.module.kernel(name).err().unwrap(), ErrorKind::InvalidInput, &["kernel.cu", "mixed"]);
+        assert!(rig.module.kernel(name).unwrap().is_none());
     }
-    let most = rig.module.kernel("spin").unwrap().max_shared_bytes;
+    let most = rig.module.kernel("spin").unwrap().unwrap().max_shared_bytes;
     assert!(most >= 48 << 10);
     rig.launch("spin", threads(1).with_shared_bytes(most), 0);
     rig.finish().unwrap();
@@ -129,7 +129,12 @@ fn ptx_loads_and_bad_code_is_explained() {
     let mut rig = Rig::new();
     let ptx = ".version 7.0\n.target sm_50\n.address_size 64\n.visible .entry none() { ret; }\n";
     let refusal = |code: &[u8]| rig.device.load(code).err().unwrap();
-    rig.device.load(format!("\u{feff}{}", ptx.replace('\n', "\r\n")).as_bytes()).unwrap().kernel("none").unwrap();
+    rig.device
+        .load(format!("\u{feff}{}", ptx.replace('\n', "\r\n")).as_bytes())
+        .unwrap()
+        .kernel("none")
+        .unwrap()
+        .unwrap();
     let driver = format!("CUDA {}", rig.device.context.driver.version().unwrap());
     assert_says(&refusal(ptx.replace("7.0", "99.0").as_bytes()), ErrorKind::Compile, &["PTX version 99.0", &driver]);
     assert_says(&refusal(&ptx.as_bytes()[..ptx.len() - 4]), ErrorKind::Compile, &["line"]);

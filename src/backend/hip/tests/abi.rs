@@ -43,6 +43,7 @@ fn facts(bindings: &str) -> String {
         }
         hipDeviceProp_tR0600 {
             name, sharedMemPerBlock, maxThreadsDim, maxGridSize, textureAlignment, texturePitchAlignment,
+            multiProcessorCount,
             maxTexture1DLinear, maxTexture2D, pciBusID, pciDeviceID, pciDomainID, gcnArchName
         }
     }

@@ -5,11 +5,12 @@ use std::{fs, sync::LazyLock};
 use crate::{
     backend::{
         ffi::{
-            abi_check::{assert_says, folder, shaders},
+            abi_check::{assert_says, folder, shaders, table},
             library::Library,
         },
         hip::{
             compiler::{Entry, entries},
+            module::variables,
             sys::{Hip, Hiprtc},
         },
     },
@@ -40,7 +41,7 @@ fn every_function_resolves_and_with_no_device_the_error_says_so() {
 fn every_shader_compiles_for_a_desktop_and_a_data_centre_gpu() {
     for source in shaders() {
         for architecture in ["gfx1100", "gfx90a:sramecc+:xnack-"] {
-            let code = HIPRTC.compile(&source, architecture).unwrap();
+            let code = HIPRTC.compile(&source, architecture).unwrap().code;
             assert!(!entries(&code).unwrap().is_empty() && contains(&code, "vkcuda_trap_report"), "{}", source.name);
         }
     }
@@ -63,7 +64,7 @@ fn the_code_object_tells_each_kernels_parameters_and_limits() {
         max_block_threads,
         static_shared_bytes,
     };
-    let found = entries(&HIPRTC.compile(&text.into(), "gfx1100").unwrap()).unwrap();
+    let found = entries(&HIPRTC.compile(&text.into(), "gfx1100").unwrap().code).unwrap();
     assert_eq!(found, [entry("none", &[], 1024, 0), entry("mixed", &[1, 8, 37, 12, 8], 128, 400)]);
 }
 
@@ -87,7 +88,7 @@ fn cudas_idioms_compile_with_and_without_texture_units() {
         }"#;
     let source = Source::from(text).with_include_dir(folder.path()).with_define("TEXT", r#""a -G, \\""#);
     for (architecture, has_textures) in [("gfx1100", true), ("gfx90a", true), ("gfx942", false)] {
-        let code = HIPRTC.compile(&source.clone().with_fast_math(has_textures), architecture).unwrap();
+        let code = HIPRTC.compile(&source.clone().with_fast_math(has_textures), architecture).unwrap().code;
         assert_eq!(contains(&code, "no texture units"), !has_textures);
     }
 }
@@ -99,4 +100,26 @@ fn errors_carry_the_users_file_name_and_line() {
         __global__ void k(cudaTextureObject_t t) { tex2Dgather<float4>(t, 0, 0); }";
     let error = HIPRTC.compile(&Source::new("../my \"odd\" é.cu", text), "gfx1100").unwrap_err();
     assert_says(&error, ErrorKind::Compile, &["../my \"odd\" é.cu:3:", "nonsense", "has no tex2Dgather"]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn the_probes_that_run_on_the_other_back_ends_compile() {
+    let glm = table::folder_with_glm();
+    let probes = table::probes().into_iter().filter(|probe| probe.on_cuda && probe.on_cpu);
+    let fault = |probe: table::Probe| {
+        let error = HIPRTC.compile(&Source::from(probe.source).with_include_dir(glm.path()), "gfx1100").err()?;
+        Some(format!("line {}: {error}", probe.line))
+    };
+    let faults: Vec<_> = probes.filter_map(fault).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn instances_and_variables_are_found_by_their_names() {
+    let text = "namespace fx { __constant__ int taps[3]; } template <int N> __global__ void fill(int* out) { *out = fx::taps[N]; }";
+    let compiled = HIPRTC.compile(&Source::from(text).with_kernel("fill<1 + 1>"), "gfx90a").unwrap();
+    assert_eq!(compiled.instances, [("fill<1 + 1>".into(), entries(&compiled.code).unwrap()[0].name.clone())]);
+    assert_eq!(variables(&compiled.code).iter().map(|it| &it.name).collect::<Vec<_>>(), ["fx::taps"]);
 }

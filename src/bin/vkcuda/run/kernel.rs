@@ -6,10 +6,10 @@ use anyhow::{Result, anyhow, ensure};
 use vkcuda::{Format, Function, Gpu, Grid, Scope, Source, Surface};
 
 use super::{compiler::CompilerOptions, sources};
+use crate::console;
 
 const DEMO: &str = include_str!("../../../../shaders/examples/demo.cu");
-const REMEDY: &str =
-    r#"remedy: define extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)"#;
+const REMEDY: &str = "remedy: define __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)";
 
 /// Mirrors `vkcuda::Frame` in `shaders/include/vkcuda.cuh`.
 #[derive(Clone, Copy, bytemuck::NoUninit)]
@@ -41,8 +41,11 @@ pub struct Kernel(Function);
 
 impl Kernel {
     pub fn compile(gpu: &Gpu, source: Source) -> Result<Self> {
-        let render =
-            gpu.compile(source)?.function("render").map_err(|error| anyhow!("{}\n{REMEDY}", error.message()))?;
+        let module = gpu.compile(source)?;
+        if !module.warnings().is_empty() {
+            console::note(module.warnings());
+        }
+        let render = module.function("render").map_err(|error| anyhow!("{}\n{REMEDY}", error.message()))?;
         let (found, wanted) = (render.parameter_sizes(), [size_of::<u64>(), size_of::<FrameArgument>()]);
         ensure!(found == wanted, "the parameters of render have {found:?} bytes, not {wanted:?}\n{REMEDY}");
         Ok(Self(render))

@@ -1,5 +1,6 @@
-// Vector arithmetic and other small things for the examples' kernels, each of which is compiled behind this file.
+// Small things for the examples' kernels, each of which is compiled behind this file.
 #include <vkcuda.cuh>
+#include <vkcuda_math.cuh>
 
 #define HELPER __device__ __forceinline__
 
@@ -7,32 +8,10 @@ using vkcuda::Format;
 
 constexpr float TAU = 6.2831853f;
 
-HELPER float2 operator+(float2 a, float2 b) { return {a.x + b.x, a.y + b.y}; }
-HELPER float2 operator-(float2 a, float2 b) { return {a.x - b.x, a.y - b.y}; }
-HELPER float2 operator*(float2 a, float2 b) { return {a.x * b.x, a.y * b.y}; }
-HELPER float2 operator*(float2 a, float s) { return {a.x * s, a.y * s}; }
-HELPER float dot(float2 a, float2 b) { return a.x * b.x + a.y * b.y; }
-
-HELPER float3 operator+(float3 a, float3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
-HELPER float3 operator-(float3 a, float3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
-HELPER float3 operator*(float3 a, float3 b) { return {a.x * b.x, a.y * b.y, a.z * b.z}; }
-HELPER float3 operator*(float3 a, float s) { return {a.x * s, a.y * s, a.z * s}; }
-HELPER float dot(float3 a, float3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-
-template <class V> HELPER void operator+=(V& a, V b) { a = a + b; }
-template <class V> HELPER float length(V a) { return sqrtf(dot(a, a)); }
-template <class V> HELPER V mix(V a, V b, float t) { return a + (b - a) * t; }
-
 HELPER float3 rgb(float4 c) { return {c.x, c.y, c.z}; }
 HELPER float4 rgba(float3 c, float alpha = 1) { return {c.x, c.y, c.z, alpha}; }
 HELPER float3 exp3(float3 a) { return {__expf(a.x), __expf(a.y), __expf(a.z)}; }
 HELPER float2 onCircle(float angle) { return {__cosf(angle), __sinf(angle)}; }
-HELPER float fract(float a) { return a - floorf(a); }
-
-HELPER float smoothstep(float from, float to, float a) {
-    const float t = __saturatef((a - from) / (to - from));
-    return t * t * (3 - 2 * t);
-}
 
 // A number from 0 to 1 that looks random.
 HELPER float hash(unsigned seed) {

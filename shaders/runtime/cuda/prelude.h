@@ -1,0 +1,86 @@
+// What NVRTC sees ahead of every source.
+
+// NVRTC refuses a function that is only for the host. Without the mark it is a device function, which is dropped
+// unless a kernel calls it.
+#undef __host__
+#define __host__
+
+// A surface access that the hardware traps on leaves the GPU unable to draw, for every process, and __trap() does not.
+// So CUDA's surface functions are replaced by ones that check in software, and give the hardware no cause to trap.
+namespace vkcuda_checked {
+
+// The bytes in a texel of each surface, by its handle, or 0 for a surface that vkcuda did not make. The host sets the
+// pointer. It mirrors src/backend/cuda/texel_sizes.rs.
+template <class = void> __constant__ const unsigned char* texel_sizes;
+constexpr cudaSurfaceObject_t KNOWN_HANDLES = 1 << 20;
+
+// The hardware gives a surface's width in texels, and an access may be of a part of one.
+template <class T> __device__ __forceinline__ bool isInRow(cudaSurfaceObject_t surface, int x) {
+    unsigned width;
+    asm("suq.width.b32 %0, [%1];" : "=r"(width) : "l"(surface));
+    if (unsigned(x) / sizeof(T) < width) return true;
+    const unsigned bytes = texel_sizes<> && surface < KNOWN_HANDLES ? __ldg(texel_sizes<> + surface) : 0;
+    return unsigned(x) / (bytes ? bytes : 16) < width;
+}
+
+// A 1D array gives its layers as its height, and every other shape its layers or faces as its depth.
+template <class T, int Axes> __device__ __forceinline__ bool isInside(cudaSurfaceObject_t surface, int x, int y, int z) {
+    unsigned height = 1, depth = 1;
+    if (Axes > 1) asm("suq.height.b32 %0, [%1];" : "=r"(height) : "l"(surface));
+    if (Axes > 2) asm("suq.depth.b32 %0, [%1];" : "=r"(depth) : "l"(surface));
+    return isInRow<T>(surface, x) && unsigned(y) < height && unsigned(z) < depth;
+}
+
+template <class T, int Axes>
+__device__ __forceinline__ void check(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
+    if (x % sizeof(T) != 0) __trap();
+    if (mode == cudaBoundaryModeTrap && (!surface || !isInside<T, Axes>(surface, x, y, z))) __trap();
+}
+
+}  // namespace vkcuda_checked
+
+#define VKCUDA_LIST(...) __VA_ARGS__
+#define VKCUDA_SURFACE(S, Axes, Y, Z, PARAMETERS, ARGUMENTS)                                                          \
+    template <class T>                                                                                                \
+    __device__ __forceinline__ void checked_surf##S##write(T value, cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS, \
+                                                           cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {     \
+        vkcuda_checked::check<T, Axes>(surface, x, Y, Z, mode);                                                       \
+        if (mode == cudaBoundaryModeClamp) surf##S##write(value, surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeClamp); \
+        else surf##S##write(value, surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeZero);                             \
+    }                                                                                                                 \
+    template <class T>                                                                                                \
+    __device__ __forceinline__ T checked_surf##S##read(cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS,           \
+                                                       cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {         \
+        vkcuda_checked::check<T, Axes>(surface, x, Y, Z, mode);                                                       \
+        if (mode == cudaBoundaryModeClamp) return surf##S##read<T>(surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeClamp); \
+        return surf##S##read<T>(surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeZero);                                \
+    }                                                                                                                 \
+    template <class T>                                                                                                \
+    __device__ __forceinline__ void checked_surf##S##read(T* value, cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS, \
+                                                          cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {      \
+        *value = checked_surf##S##read<T>(surface, VKCUDA_LIST ARGUMENTS, mode);                                      \
+    }
+VKCUDA_SURFACE(1D, 1, 0, 0, (int x), (x))
+VKCUDA_SURFACE(2D, 2, y, 0, (int x, int y), (x, y))
+VKCUDA_SURFACE(3D, 3, y, z, (int x, int y, int z), (x, y, z))
+VKCUDA_SURFACE(1DLayered, 2, layer, 0, (int x, int layer), (x, layer))
+VKCUDA_SURFACE(2DLayered, 3, y, layer, (int x, int y, int layer), (x, y, layer))
+VKCUDA_SURFACE(Cubemap, 3, y, face, (int x, int y, int face), (x, y, face))
+VKCUDA_SURFACE(CubemapLayered, 3, y, layer_face, (int x, int y, int layer_face), (x, y, layer_face))
+#undef VKCUDA_SURFACE
+#undef VKCUDA_LIST
+
+#define surf1Dread checked_surf1Dread
+#define surf2Dread checked_surf2Dread
+#define surf3Dread checked_surf3Dread
+#define surf1DLayeredread checked_surf1DLayeredread
+#define surf2DLayeredread checked_surf2DLayeredread
+#define surfCubemapread checked_surfCubemapread
+#define surfCubemapLayeredread checked_surfCubemapLayeredread
+#define surf1Dwrite checked_surf1Dwrite
+#define surf2Dwrite checked_surf2Dwrite
+#define surf3Dwrite checked_surf3Dwrite
+#define surf1DLayeredwrite checked_surf1DLayeredwrite
+#define surf2DLayeredwrite checked_surf2DLayeredwrite
+#define surfCubemapwrite checked_surfCubemapwrite
+#define surfCubemapLayeredwrite checked_surfCubemapLayeredwrite
