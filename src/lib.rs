@@ -66,7 +66,7 @@ pub use gpu::{
     Function, Gpu, GpuBuilder, Image, Module, Queue, QueueKind, Region, Requirements, Scope, Shared, Stream, Surface,
     Survey, Texture, Variable,
 };
-pub use present::{PresentOptions, Presented, Presenter, Route};
+pub use present::{PresentOptions, Presented, Presenter, Route, Scaling, ToneCurve};
 pub use raw_window_handle;
 pub use sync::Handoff;
 pub use types::{

@@ -11,6 +11,8 @@ use vkcuda::{
 /// With its constants at their defaults it is a plain copy, in tiles of `TILE`.
 const SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.spv");
 const TILE: [u32; 2] = [16, 32];
+/// A plain copy does not read its push constants.
+const PARAMETERS: [u8; 36] = [0; 36];
 const BINDINGS: [vk::DescriptorType; 2] =
     [vk::DescriptorType::COMBINED_IMAGE_SAMPLER, vk::DescriptorType::STORAGE_IMAGE];
 
@@ -53,7 +55,8 @@ impl Pass {
                 }
             }
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&set_layouts[..1]);
-            let layout = device.create_pipeline_layout(&info, None)?;
+            let ranges = [vk::PushConstantRange { stage_flags: stage, offset: 0, size: PARAMETERS.len() as u32 }];
+            let layout = device.create_pipeline_layout(&info.push_constant_ranges(&ranges), None)?;
             let module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)?;
             let shader = vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main");
             let info = vk::ComputePipelineCreateInfo::default().stage(shader).layout(layout);
@@ -75,6 +78,7 @@ impl Pass {
         // SAFETY: the caller's promise. The shader checks its bounds.
         unsafe {
             device.cmd_bind_pipeline(commands, compute, self.pipeline);
+            device.cmd_push_constants(commands, self.layout, vk::ShaderStageFlags::COMPUTE, 0, &PARAMETERS);
             for &set in &self.sets[..count] {
                 device.cmd_pipeline_barrier(commands, stage, stage, Default::default(), &after_last_pass, &[], &[]);
                 device.cmd_bind_descriptor_sets(commands, compute, self.layout, 0, &[set], &[]);

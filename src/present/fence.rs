@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 use ash::vk;
 
 use crate::{
-    error::{Call, Result},
+    error::{Call, Error, Result},
     vulkan::{Device, Owned},
 };
 
@@ -27,9 +27,12 @@ impl Fence {
         &self.owned.device
     }
 
-    /// Resets a fence that is not pending.
+    /// Resets the fence for another signal.
     pub fn prepare(&mut self) -> Result<vk::Fence> {
-        // SAFETY: as documented above.
+        if self.pending {
+            return Err(Error::invalid("a fence cannot be reset while its signal is pending"));
+        }
+        // SAFETY: a live fence that is not pending.
         unsafe { self.owned.device.raw.reset_fences(&[self.owned.raw]) }.call("vkResetFences").map(|()| self.owned.raw)
     }
 

@@ -1,37 +1,44 @@
 //! Shows images in a window, or draws them to an offscreen target by the same pass.
 
+mod canvas;
 mod direct;
+mod display;
 mod fence;
 mod options;
 mod painter;
 mod pass;
 mod relay;
+mod relay_device;
+mod route;
+mod scaling;
 mod screen;
-mod stand_in;
+mod steps;
 mod surface;
 mod swapchain;
+mod window;
+#[cfg(feature = "window")]
+mod x_server;
 
-use std::{
-    fmt,
-    sync::{Arc, Mutex},
-};
+use std::{fmt, sync::Arc};
 
 use ash::vk;
 use raw_window_handle::{HasDisplayHandle, HasWindowHandle};
 
-pub use self::options::{PresentOptions, Route};
 use self::{
-    direct::Direct,
-    painter::{Destination, Output, Painter},
-    relay::Relay,
-    stand_in::StandIn,
-    surface::Window,
+    display::Display,
+    painter::{Destination, Painter},
+    steps::Output,
+    window::Window,
+};
+pub use self::{
+    options::{PresentOptions, ToneCurve},
+    route::Route,
+    scaling::Scaling,
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
     gpu::{Gpu, Image},
-    os::exclusive,
-    types::{ImageDesc, Shape},
+    types::{Format, ImageDesc, Shape},
 };
 
 /// What became of a frame.
@@ -44,30 +51,29 @@ pub enum Presented {
     Skipped,
 }
 
-/// Shows images in any [`raw_window_handle`] window, scaled to fill it.
+/// Shows images in any [`raw_window_handle`] window.
 ///
 /// ```no_run
 /// # use std::sync::Arc;
 /// # fn show(gpu: &vkcuda::Gpu, image: &vkcuda::Image, window: Arc<winit::window::Window>) -> vkcuda::Result<()> {
 /// let mut presenter = vkcuda::Presenter::new(gpu, window.clone(), window.inner_size().into())?;
-/// // For each frame:
+/// let notified = window.clone();
+/// presenter.set_pre_present_notify(move || notified.pre_present_notify());
+/// // On each `RedrawRequested`:
 /// presenter.resize(window.inner_size().into())?;
 /// presenter.present(image)?;
+/// window.request_redraw();
 /// # Ok(()) }
 /// ```
 ///
 /// Dropping a window's presenter waits for its frames, so that the window is free for another at once.
 pub struct Presenter {
-    way: Way,
+    target: Target,
     size: [u32; 2],
-    device_name: String,
-    relay_reason: Option<Error>,
 }
 
-enum Way {
-    Direct(Box<Direct>),
-    /// The lock only makes the presenter `Sync`, and is never taken.
-    Relay(Box<Mutex<Relay>>),
+enum Target {
+    Window(Box<Display>),
     Offscreen(Box<Painter>),
 }
 
@@ -88,27 +94,12 @@ impl Presenter {
         size: [u32; 2],
         options: &PresentOptions,
     ) -> Result<Self> {
-        let (context, window): (_, Arc<dyn Window>) = (&gpu.context, Arc::new(window));
-        options.slots(false)?;
-        let relay_reason = match options.route {
-            Some(Route::Offscreen) => return Self::offscreen_with_options(gpu, size, options),
-            Some(Route::Relay) => None,
-            forced => match Direct::new(context, &window, size, options) {
-                Ok(direct) => return Ok(Self::on_gpu(gpu, Way::Direct(Box::new(direct)), size)),
-                // Running out of memory once is no reason to take the slow route for good.
-                Err(error)
-                    if forced.is_some() || matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::VulkanLost) =>
-                {
-                    return Err(error);
-                }
-                Err(error) => Some(error),
-            },
-        };
-        let stand_in = StandIn::find(context, &window, size, options, relay_reason.as_ref())?;
-        let device_name = stand_in.name.clone();
-        tracing::info!(reason = relay_reason.as_ref().map(Error::message), "relaying frames through {device_name}");
-        let way = Way::Relay(Box::new(Mutex::new(Relay::new(context, stand_in, options)?)));
-        Ok(Self { way, size, device_name, relay_reason })
+        if options.route == Some(Route::Offscreen) {
+            return Self::offscreen_with_options(gpu, size, options);
+        }
+        options.check()?;
+        let display = Display::new(&gpu.context, Window::new(window), size, options)?;
+        Ok(Self { target: Target::Window(Box::new(display)), size })
     }
 
     /// Presents to an RGBA8 image of `size`, which [`Presenter::read_pixels`] reads. It needs no display.
@@ -118,27 +109,35 @@ impl Presenter {
 
     /// As [`Presenter::offscreen`], with options. Those about windows have no effect.
     pub fn offscreen_with_options(gpu: &Gpu, size: [u32; 2], options: &PresentOptions) -> Result<Self> {
+        options.check()?;
         let queue = gpu.context.vulkan.queue_for(vk::QueueFlags::COMPUTE)?;
         let mut painter = Painter::new(&gpu.context, queue, Output::Offscreen, options)?;
         painter.prepare_canvas(size)?;
-        Ok(Self::on_gpu(gpu, Way::Offscreen(Box::new(painter)), size))
+        Ok(Self { target: Target::Offscreen(Box::new(painter)), size })
     }
 
-    fn on_gpu(gpu: &Gpu, way: Way, size: [u32; 2]) -> Self {
-        Self { way, size, device_name: gpu.name().to_owned(), relay_reason: None }
+    /// Has `notify` called just before each frame goes to the window system, and not for a frame that is skipped.
+    ///
+    /// Call winit's `pre_present_notify` from it: on Wayland, winit sends no `RedrawRequested` after that call until a
+    /// frame has arrived. The relay calls `notify` on its own thread.
+    pub fn set_pre_present_notify(&mut self, notify: impl Fn() + Send + Sync + 'static) {
+        self.display().inspect(|display| display.window.set_notify(Arc::new(notify)));
     }
 
     /// Shows the first level of a 2D image, once the work that was enqueued on it has finished.
     ///
     /// The image has the usage `SAMPLED` and no integer format, and no queue or scope holds it. It is free for the next
     /// scope or queue as soon as this returns. The call waits only while too many frames are in flight.
+    #[allow(unsafe_code)]
     pub fn present(&mut self, image: &Image) -> Result<Presented> {
         check_presentable(image.desc())?;
-        let queued = match &mut self.way {
+        let queued = match &mut self.target {
             _ if self.size.contains(&0) => false,
-            Way::Direct(direct) => direct.present(image, self.size)?,
-            Way::Relay(relay) => exclusive(relay).present(image, self.size)?,
-            Way::Offscreen(painter) => painter.paint(image, Destination::Canvas(self.size)).map(|_| true)?,
+            Target::Window(display) => display.present(image, self.size)?,
+            Target::Offscreen(painter) => {
+                // SAFETY: the image is checked, and the canvas is the painter's own.
+                unsafe { painter.paint(image, Destination::Canvas(self.size)) }.map(|_| true)?
+            }
         };
         Ok(if queued { Presented::Queued } else { Presented::Skipped })
     }
@@ -147,7 +146,7 @@ impl Presenter {
     ///
     /// An offscreen presenter gets a new target, which cannot be empty.
     pub fn resize(&mut self, size: [u32; 2]) -> Result<()> {
-        if let Way::Offscreen(painter) = &mut self.way {
+        if let Target::Offscreen(painter) = &mut self.target {
             painter.prepare_canvas(size)?;
         }
         self.size = size;
@@ -156,23 +155,22 @@ impl Presenter {
 
     /// Waits until every frame so far has been drawn and, for a window, handed to the window system.
     pub fn finish(&mut self) -> Result<()> {
-        match &mut self.way {
-            Way::Direct(direct) => direct.painter.context.waiter.wait(direct.painter.last()),
-            Way::Relay(relay) => exclusive(relay).finish().map(drop),
-            Way::Offscreen(painter) => painter.context.waiter.wait(painter.last()),
+        match &mut self.target {
+            Target::Window(display) => display.finish(),
+            Target::Offscreen(painter) => painter.finish(),
         }
     }
 
     /// Whether the window system has taken the frame that was just queued. Only the relay has to wait to know.
     #[cfg(feature = "window")]
     pub(crate) fn confirm(&mut self) -> Result<bool> {
-        if let Way::Relay(relay) = &mut self.way { exclusive(relay).finish() } else { Ok(true) }
+        if let Target::Window(display) = &mut self.target { display.confirm() } else { Ok(true) }
     }
 
     /// Waits for an offscreen presenter's last frame, and gives it as tight rows of RGBA bytes, from the top.
     pub fn read_pixels(&mut self) -> Result<Vec<u8>> {
-        match &mut self.way {
-            Way::Offscreen(painter) => painter.read_canvas(),
+        match &mut self.target {
+            Target::Offscreen(painter) => painter.read_canvas(),
             _ => Err(Error::unsupported("a window's pixels cannot be read")
                 .with_remedy("present the same image to Presenter::offscreen")),
         }
@@ -183,30 +181,38 @@ impl Presenter {
         self.size
     }
 
-    /// The way by which frames reach the target.
+    /// The way by which frames reach the target. It can change until the first frame has been queued.
     pub fn route(&self) -> Route {
-        match &self.way {
-            Way::Direct(direct) => direct.route,
-            Way::Relay(_) => Route::Relay,
-            Way::Offscreen(_) => Route::Offscreen,
-        }
+        self.display().map_or(Route::Offscreen, |display| display.route)
     }
 
-    /// The Vulkan device that presents, which on [`Route::Relay`] is not the GPU.
+    /// The format of the window's swapchain. There is none offscreen.
+    pub fn swapchain_format(&self) -> Option<Format> {
+        self.display()?.format
+    }
+
+    /// What presents: the GPU or, on [`Route::Relay`], another Vulkan device or the X server.
     pub fn device_name(&self) -> &str {
-        &self.device_name
+        match &self.target {
+            Target::Window(display) => &display.device_name,
+            Target::Offscreen(painter) => &painter.context.name,
+        }
     }
 
     /// Why the GPU cannot present by itself, where the relay was taken without being asked for.
     pub fn relay_reason(&self) -> Option<&Error> {
-        self.relay_reason.as_ref()
+        self.display().filter(|display| display.route == Route::Relay)?.refusal.as_ref()
+    }
+
+    fn display(&self) -> Option<&Display> {
+        if let Target::Window(display) = &self.target { Some(display) } else { None }
     }
 }
 
 impl fmt::Debug for Presenter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Presenter").field("route", &self.route()).field("size", &self.size))
-            .field("device_name", &self.device_name)
+            .field("device_name", &self.device_name())
             .finish_non_exhaustive()
     }
 }

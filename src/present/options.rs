@@ -1,38 +1,38 @@
 //! What can be chosen about presenting.
 
-use std::fmt;
-
+use super::{Route, Scaling};
 use crate::{
     error::{Error, Result},
     types::{Filter, Format},
 };
 
 const MOST_FRAMES_IN_FLIGHT: u32 = 64;
+const MOST_STOPS: f32 = 64.0;
 
-/// The way by which frames reach their target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// How values above 1 are brought into the range of the screen. A curve works on each colour channel by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Route {
-    /// The pass writes straight into the GPU's own swapchain.
-    Direct,
-    /// The pass writes an image that is copied into the GPU's own swapchain, which allows no storage use.
-    Copy,
-    /// Frames go through host memory to the swapchain of another Vulkan device, because the GPU cannot present.
-    Relay,
-    /// The pass writes an image that no window shows.
-    Offscreen,
+pub enum ToneCurve {
+    /// Values above 1 become 1, and the others stay as they are.
+    #[default]
+    Clip = 0,
+    /// `x / (1 + x)`, which keeps every highlight and lowers the contrast.
+    Reinhard = 1,
+    /// Narkowicz's fit of the ACES film curve, which has more contrast and reaches white at about 7.2.
+    Aces = 2,
 }
 
-impl fmt::Display for Route {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Direct => "direct",
-            Self::Copy => "copy",
-            Self::Relay => "relay",
-            Self::Offscreen => "offscreen",
-        })
+/// An exposure that is compared by its bits, so that the options are `Eq`.
+#[derive(Clone, Copy, Debug)]
+struct Stops(f32);
+
+impl PartialEq for Stops {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
     }
 }
+
+impl Eq for Stops {}
 
 /// How a [`Presenter`](super::Presenter) presents. The defaults show values as they are stored, by the fastest route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,10 @@ pub struct PresentOptions {
     pub(crate) vsync: bool,
     pub(super) linear_light: bool,
     pub(super) filter: Filter,
+    pub(super) scaling: Scaling,
+    exposure: Stops,
+    pub(super) tone_curve: ToneCurve,
+    pub(super) ten_bits: bool,
     pub(super) route: Option<Route>,
     pub(super) swapchain_format: Option<Format>,
     pub(crate) frames_in_flight: Option<u32>,
@@ -59,6 +63,10 @@ impl PresentOptions {
             vsync: true,
             linear_light: false,
             filter: Filter::Linear,
+            scaling: Scaling::Stretch,
+            exposure: Stops(0.0),
+            tone_curve: ToneCurve::Clip,
+            ten_bits: false,
             route: None,
             swapchain_format: None,
             frames_in_flight: None,
@@ -75,17 +83,38 @@ impl PresentOptions {
         Self { linear_light, ..self }
     }
 
-    /// How an image of another size than the target is scaled. The default is [`Filter::Linear`].
+    /// How an image of another size than the target is sampled. The default, [`Filter::Linear`], interpolates when it
+    /// enlarges, and averages all that a pixel covers when it shrinks. [`Filter::Point`] takes the nearest texel.
     pub const fn with_filter(self, filter: Filter) -> Self {
         Self { filter, ..self }
     }
 
-    /// Takes this route to a window or fails, for testing and to avoid a driver's fault.
+    /// Whether an image of another size than the target keeps its shape. The default is [`Scaling::Stretch`].
+    pub const fn with_scaling(self, scaling: Scaling) -> Self {
+        Self { scaling, ..self }
+    }
+
+    /// Multiplies colours by 2 to the power of `stops`, from -64 to 64, before the tone curve. The default is 0.
+    pub const fn with_exposure(self, stops: f32) -> Self {
+        Self { exposure: Stops(stops), ..self }
+    }
+
+    /// The curve that comes after the exposure, and before the sRGB curve. The default is [`ToneCurve::Clip`].
+    pub const fn with_tone_curve(self, tone_curve: ToneCurve) -> Self {
+        Self { tone_curve, ..self }
+    }
+
+    /// Whether to prefer a swapchain of 10 bits a channel. By default one is taken only where there is no other.
+    pub const fn with_ten_bits(self, ten_bits: bool) -> Self {
+        Self { ten_bits, ..self }
+    }
+
+    /// Takes this route to a window or fails. Without it, the variable `VKCUDA_ROUTE` can do the same.
     pub const fn with_route(self, route: Route) -> Self {
         Self { route: Some(route), ..self }
     }
 
-    /// Takes a swapchain of this 8-bit RGBA or BGRA format or fails. The picture is the same in each.
+    /// Takes a swapchain of this RGBA or BGRA format, of 8 or 10 bits, or fails. The picture is the same in each.
     pub const fn with_swapchain_format(self, format: Format) -> Self {
         Self { swapchain_format: Some(format), ..self }
     }
@@ -95,13 +124,23 @@ impl PresentOptions {
         Self { frames_in_flight: Some(frames), ..self }
     }
 
-    pub(super) fn slots(&self, offscreen: bool) -> Result<u32> {
-        match self.frames_in_flight {
-            None => Ok(if offscreen { MOST_FRAMES_IN_FLIGHT } else { 2 }),
-            Some(frames @ 1..=MOST_FRAMES_IN_FLIGHT) => Ok(frames),
-            Some(frames) => Err(Error::invalid(format!(
-                "a presenter has 1 to {MOST_FRAMES_IN_FLIGHT} frames in flight, not {frames}"
-            ))),
+    pub(crate) fn check(&self) -> Result<()> {
+        if let Some(frames) = self.frames_in_flight.filter(|frames| !(1..=MOST_FRAMES_IN_FLIGHT).contains(frames)) {
+            let message = format!("a presenter has 1 to {MOST_FRAMES_IN_FLIGHT} frames in flight, not {frames}");
+            return Err(Error::invalid(message));
         }
+        let Stops(stops) = self.exposure;
+        if !(-MOST_STOPS..=MOST_STOPS).contains(&stops) {
+            return Err(Error::invalid(format!("an exposure is -{MOST_STOPS} to {MOST_STOPS} stops, not {stops}")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn slots(&self, offscreen: bool) -> usize {
+        self.frames_in_flight.unwrap_or(if offscreen { MOST_FRAMES_IN_FLIGHT } else { 2 }) as usize
+    }
+
+    pub(super) fn gain(&self) -> f32 {
+        self.exposure.0.exp2()
     }
 }

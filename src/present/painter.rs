@@ -1,4 +1,5 @@
 //! Submits the present pass on the GPU, for every route.
+#![allow(unsafe_code)]
 
 use std::sync::Arc;
 
@@ -6,18 +7,21 @@ use ash::vk::{self, ImageLayout as Layout};
 
 use super::{
     PresentOptions,
-    pass::{Pass, Steps, copy_image},
+    canvas::{COLOUR, Canvas, host_frame},
+    pass::{Dispatch, Pass},
+    steps::{Output, Plan},
     swapchain::Acquired,
 };
 use crate::{
     error::{Error, Result},
     gpu::{Context, Image, resources},
     sync::{Point, QueueLane, Submission},
-    types::{Filter, Format, ImageDesc, Numeric},
-    vulkan::{self, Commands, Consumer, Device, HostBuffer, Memory, Owned},
+    types::Format,
+    vulkan::{self, Commands, Consumer, HostBuffer},
 };
 
-pub(super) const COLOUR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
+/// Each frame in flight has a descriptor set for its last dispatch, and one for a reduction before it.
+const SETS_A_FRAME: usize = 2;
 
 /// Where a frame goes.
 #[derive(Clone, Copy)]
@@ -30,41 +34,13 @@ pub(super) enum Destination<'a> {
     Swapchain(Acquired),
 }
 
-/// What the pixels are for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Output {
-    Offscreen,
-    Window { bgra: bool },
-}
-
-/// An RGBA8 image of the GPU's own. It holds BGRA bytes on their way to a BGRA swapchain.
-struct Canvas {
-    view: Owned<vk::ImageView>,
-    image: vulkan::Image,
-    _memory: Memory,
-    desc: ImageDesc,
-    layout: Layout,
-}
-
-impl Canvas {
-    fn new(device: &Arc<Device>, size: [u32; 2]) -> Result<Self> {
-        let desc = frame_desc(size).with_usage(vk::ImageUsageFlags::STORAGE);
-        let (image, memory) = vulkan::Image::private(device, &desc)?;
-        let view = device.view_2d(image.raw(), desc.format().to_vk(), COLOUR)?;
-        Ok(Self { view, image, _memory: memory, desc, layout: Layout::UNDEFINED })
-    }
-
-    fn copy_to_host(&self, commands: Commands<'_>, buffer: &HostBuffer) {
-        commands.flush_writes();
-        commands.copy_from_image(self.image.raw(), buffer.raw(), self.desc.level_region(0));
-        commands.flush_writes();
-    }
-}
-
 pub(super) struct Painter {
     pass: Arc<Pass>,
+    /// RGBA8. On the way to a swapchain it holds the bytes of that format.
     canvas: Option<Canvas>,
-    /// When each of the pass's slots is free again.
+    /// What a reduction writes.
+    reduced: Option<Canvas>,
+    /// When each frame's descriptor sets are free again.
     busy_until: Vec<Point>,
     next_slot: usize,
     output: Output,
@@ -80,12 +56,13 @@ impl Painter {
         output: Output,
         options: &PresentOptions,
     ) -> Result<Self> {
-        let slots = options.slots(output == Output::Offscreen)?;
+        let slots = options.slots(output == Output::Offscreen);
         let lane = QueueLane::new(&context.core, queue.clone())?;
         Ok(Self {
-            pass: Arc::new(Pass::new(&context.vulkan, slots)?),
+            pass: Arc::new(Pass::new(&context.vulkan, slots * SETS_A_FRAME)?),
             canvas: None,
-            busy_until: vec![lane.last(); slots as usize],
+            reduced: None,
+            busy_until: vec![lane.last(); slots],
             next_slot: 0,
             output,
             options: *options,
@@ -97,6 +74,10 @@ impl Painter {
     /// The point after which every frame so far has been painted.
     pub fn last(&self) -> Point {
         self.lane.last()
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        self.context.waiter.wait(self.last())
     }
 
     /// Waits until few enough frames are in flight to paint another.
@@ -112,92 +93,67 @@ impl Painter {
         last_uses.into_iter().flatten().try_for_each(|point| self.context.waiter.wait(point))
     }
 
-    /// Makes sure that there is a canvas of `size`.
-    pub fn prepare_canvas(&mut self, size: [u32; 2]) -> Result<()> {
-        if self.canvas.as_ref().is_none_or(|canvas| canvas.desc.size() != size) {
-            let new = self.context.allocating(|| Canvas::new(&self.context.vulkan, size))?;
-            if let Some(old) = self.canvas.replace(new) {
-                self.context.graveyard.retire(self.last(), old);
-            }
-        }
-        Ok(())
+    /// Makes sure that there is a canvas of `size`, and gives its image and view.
+    pub fn prepare_canvas(&mut self, size: [u32; 2]) -> Result<(vk::Image, vk::ImageView)> {
+        Canvas::prepare(&mut self.canvas, &self.context, self.lane.last(), Format::Rgba8Unorm, size)
     }
 
-    /// Paints an image that [`super::check_presentable`] has accepted. The caller keeps the destination until the point.
-    pub fn paint(&mut self, image: &Image, destination: Destination<'_>) -> Result<Point> {
+    /// Paints an image in one submit.
+    ///
+    /// # Safety
+    /// [`super::check_presentable`] has accepted the image. The destination is of this device and lives until the point
+    /// that is returned. A buffer has room for the frame, and a swapchain is the one that this painter was made for.
+    pub unsafe fn paint(&mut self, image: &Image, destination: Destination<'_>) -> Result<Point> {
         self.wait_for_room()?;
-        let (size, acquired) = match destination {
-            Destination::Canvas(size) | Destination::Host(size, _) => (size, None),
-            Destination::Swapchain(acquired) => (acquired.size, Some(acquired)),
-        };
-        let in_place = acquired.and_then(|acquired| Some((acquired.image, acquired.view?, Layout::UNDEFINED)));
-        if in_place.is_none() {
-            self.prepare_canvas(size)?;
-        }
-        let canvas = self.canvas.as_ref().filter(|_| in_place.is_none());
-        let (target, target_view, layout) = (in_place.or(canvas.map(|it| (it.image.raw(), it.view.raw, it.layout))))
-            .ok_or_else(|| Error::invalid("the presenter has no target"))?;
-        let pipeline = self.pass.pipeline(self.steps(image.desc(), size, in_place.is_some()))?;
-        let views = [image.view()?, target_view];
-
+        let painting = self.prepare(image, destination)?;
+        let (acquired, consumer) = (painting.acquired(), Consumer::ComputeShader);
         let binary_signal = acquired.map(|acquired| acquired.drawn);
-        let consumer = Consumer::ComputeShader;
-        let turn = Submission { label: "present", general_layout: true, consumer, binary_signal };
-        let point = self.lane.turn(resources(&[image]), turn, |commands| {
-            if layout != Layout::GENERAL {
-                commands.transition(target, COLOUR, [layout, Layout::GENERAL]);
-            }
-            self.pass.record(commands, self.next_slot, pipeline, views, size);
-            match (destination, canvas) {
-                (Destination::Host(_, buffer), Some(canvas)) => canvas.copy_to_host(commands, buffer),
-                (Destination::Swapchain(acquired), Some(canvas)) => {
-                    commands.flush_writes();
-                    commands.transition(acquired.image, COLOUR, [Layout::UNDEFINED, Layout::GENERAL]);
-                    copy_image(commands, target, acquired.image, canvas.desc.level_region(0));
-                }
-                _ => {}
-            }
-            if let Some(acquired) = acquired {
-                commands.transition(acquired.image, COLOUR, [Layout::GENERAL, Layout::PRESENT_SRC_KHR]);
-            }
+        let submission = Submission { label: "present", general_layout: true, consumer, binary_signal };
+        let point = self.lane.turn(resources(&[image]), submission, |commands| {
+            // SAFETY: the slot has been waited for, the turn holds the image, canvases are retired until this submit
+            // has finished, and the caller vouches for the rest.
+            unsafe { painting.record(commands, &self.pass, self.canvas.as_ref()) };
             Ok(())
         })?;
 
-        if let Some(canvas) = &mut self.canvas {
-            canvas.layout = Layout::GENERAL;
+        if let Some(canvas) = self.canvas.as_mut().filter(|canvas| canvas.image() == painting.target) {
+            canvas.is_drawn = true;
         }
         self.busy_until[self.next_slot] = point;
         self.next_slot = (self.next_slot + 1) % self.busy_until.len();
         Ok(point)
     }
 
-    fn steps(&self, source: &ImageDesc, size: [u32; 2], in_place: bool) -> Steps {
-        let (scale, bgra) = (source.size() != size, self.output == Output::Window { bgra: true });
-        Steps {
-            scale,
-            interpolate: scale && self.options.filter == Filter::Linear,
-            grey: source.format().channels() == 1,
-            // Reading an sRGB image decodes it, so this restores its bytes.
-            encode_srgb: self.options.linear_light || source.format().numeric() == Numeric::Srgb,
-            swap_red_and_blue: bgra && !in_place,
-            opaque: self.output != Output::Offscreen,
-            unformatted: bgra && in_place,
+    /// Makes everything that the frame's commands name.
+    fn prepare<'a>(&mut self, image: &Image, destination: Destination<'a>) -> Result<Painting<'a>> {
+        let (size, in_place) = match destination {
+            Destination::Canvas(size) | Destination::Host(size, _) => (size, None),
+            Destination::Swapchain(acquired) => (acquired.size, acquired.view.map(|view| (acquired.image, view))),
+        };
+        let (target, target_view) = in_place.map_or_else(|| self.prepare_canvas(size), Ok)?;
+        let plan = Plan::new(image.desc(), size, self.output, in_place.is_some(), &self.options);
+        let (mut source, mut reduction, set) = (image.view()?, None, self.next_slot * SETS_A_FRAME);
+        if let Some(draw) = plan.reduction {
+            let (reduced, view) =
+                Canvas::prepare(&mut self.reduced, &self.context, self.lane.last(), Format::Rgba32Float, draw.size)?;
+            reduction = Some((reduced, self.pass.dispatch(draw, set + 1, [source, view])?));
+            source = view;
         }
+        let last = self.pass.dispatch(plan.last, set, [source, target_view])?;
+        Ok(Painting { reduction, last, target, destination })
     }
 
     /// The last frame that was painted on the canvas.
     pub fn read_canvas(&mut self) -> Result<Vec<u8>> {
-        let canvas = (self.canvas.as_ref().filter(|canvas| canvas.layout == Layout::GENERAL))
+        let canvas = (self.canvas.as_ref().filter(|canvas| canvas.is_drawn))
             .ok_or_else(|| Error::invalid("nothing has been presented at this size yet"))?;
-        let mut buffer = host_frame(&self.context.vulkan, canvas.desc.size())?;
-        let point = self.lane.turn(
-            resources(&[]),
-            Submission { label: "read pixels", ..Submission::default() },
-            |commands| {
-                canvas.copy_to_host(commands, &buffer);
-                Ok(())
-            },
-        )?;
+        let mut buffer = host_frame(&self.context.vulkan, canvas.size())?;
+        let submission = Submission { label: "read pixels", ..Submission::default() };
+        let point = self.lane.turn(resources(&[]), submission, |commands| {
+            // SAFETY: the canvas is drawn, and the buffer is of its size and is kept until the point.
+            unsafe { canvas.copy_to_host(commands, &buffer) };
+            Ok(())
+        })?;
         if let Err(error) = self.context.waiter.wait(point) {
             self.context.graveyard.retire(point, buffer);
             return Err(error);
@@ -208,15 +164,53 @@ impl Painter {
 
 impl Drop for Painter {
     fn drop(&mut self) {
-        self.context.graveyard.retire(self.last(), (self.pass.clone(), self.canvas.take()));
+        self.context.graveyard.retire(self.last(), (self.pass.clone(), self.canvas.take(), self.reduced.take()));
     }
 }
 
-pub(super) fn frame_desc([width, height]: [u32; 2]) -> ImageDesc {
-    ImageDesc::new_2d(Format::Rgba8Unorm, width, height)
+/// One frame's commands, ready to be recorded.
+struct Painting<'a> {
+    /// With the image that it writes.
+    reduction: Option<(vk::Image, Dispatch)>,
+    last: Dispatch,
+    /// What `last` writes: the canvas, or the swapchain's image.
+    target: vk::Image,
+    destination: Destination<'a>,
 }
 
-/// Host memory for a frame whose size the device has accepted for an image.
-pub(super) fn host_frame(device: &Arc<Device>, size: [u32; 2]) -> Result<HostBuffer> {
-    HostBuffer::new(device, frame_desc(size).level_bytes(0) as usize)
+impl Painting<'_> {
+    fn acquired(&self) -> Option<Acquired> {
+        if let Destination::Swapchain(acquired) = self.destination { Some(acquired) } else { None }
+    }
+
+    /// # Safety
+    /// No pending work uses the dispatches' descriptor sets. The source is in `GENERAL` and visible to compute shaders.
+    /// Everything that is named lives until the commands have finished.
+    unsafe fn record(&self, commands: Commands<'_>, pass: &Pass, canvas: Option<&Canvas>) {
+        let begin = |image| commands.transition(image, COLOUR, [Layout::UNDEFINED, Layout::GENERAL]);
+        let canvas = canvas.filter(|canvas| canvas.image() == self.target);
+        // SAFETY: the caller's promise, and each image is put in `GENERAL` before it is written.
+        unsafe {
+            if let Some((reduced, reduction)) = &self.reduction {
+                begin(*reduced);
+                pass.record(commands, reduction);
+                commands.flush_writes();
+            }
+            if canvas.is_none_or(|canvas| !canvas.is_drawn) {
+                begin(self.target);
+            }
+            pass.record(commands, &self.last);
+            match (self.destination, canvas) {
+                (Destination::Host(_, buffer), Some(canvas)) => canvas.copy_to_host(commands, buffer),
+                (Destination::Swapchain(acquired), Some(canvas)) => {
+                    begin(acquired.image);
+                    canvas.copy_to_image(commands, acquired.image);
+                }
+                _ => {}
+            }
+        }
+        if let Some(acquired) = self.acquired() {
+            commands.transition(acquired.image, COLOUR, [Layout::GENERAL, Layout::PRESENT_SRC_KHR]);
+        }
+    }
 }

@@ -1,4 +1,5 @@
 //! Presents through host memory where the GPU cannot: a thread shows one frame while the GPU draws the next.
+#![allow(unsafe_code)]
 
 use std::{
     collections::VecDeque,
@@ -13,8 +14,10 @@ use ash::vk;
 
 use super::{
     PresentOptions,
-    painter::{Destination, Output, Painter, host_frame},
-    stand_in::StandIn,
+    canvas::host_frame,
+    check_presentable,
+    painter::{Destination, Painter},
+    steps::Output,
     swapchain::TIMEOUT,
 };
 use crate::{
@@ -22,8 +25,22 @@ use crate::{
     gpu::{Context, Image},
     os::{Worker, exit},
     sync::{Core, Point},
+    types::Format,
     vulkan::HostBuffer,
 };
+
+/// What puts frames from host memory into the window.
+pub(super) trait Outlet: Send {
+    fn name(&self) -> &str;
+
+    fn format(&self) -> Format;
+
+    /// Takes tight rows of pixels in that format. Gives whether they are shown.
+    fn show(&mut self, pixels: &[u8], size: [u32; 2]) -> Result<bool>;
+
+    /// Ends an outlet that may have been given frames.
+    fn close(self: Box<Self>) {}
+}
 
 /// A frame in host memory.
 struct Parcel {
@@ -48,15 +65,15 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    pub fn new(context: &Arc<Context>, stand_in: StandIn, options: &PresentOptions) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, outlet: Box<dyn Outlet>, options: &PresentOptions) -> Result<Self> {
         let queue = context.vulkan.queue_for(vk::QueueFlags::COMPUTE)?;
-        let painter = Painter::new(context, queue, Output::Window { bgra: stand_in.is_bgra() }, options)?;
-        let most_under_way = options.slots(false)? as usize;
+        let painter = Painter::new(context, queue, Output::Window(outlet.format()), options)?;
+        let most_under_way = options.slots(false);
         let (outbox, receipts) = mpsc::sync_channel(most_under_way);
         let core = context.core.clone();
         // The thread may be held in a driver's present, which has no deadline, by a window that is hidden.
         let courier = Worker::start("vkcuda-relay", most_under_way, context.waiter.timeout, move |inbox| {
-            deliver(&core, stand_in, &inbox, &outbox);
+            deliver(&core, outlet, &inbox, &outbox);
         })?;
         let (under_way, spare) = (VecDeque::new(), Vec::new());
         Ok(Self { courier, receipts, under_way, most_under_way, spare, last_was_shown: true, painter })
@@ -64,6 +81,7 @@ impl Relay {
 
     /// Gives whether the frame is on its way. An error may be that of an earlier frame.
     pub fn present(&mut self, image: &Image, size: [u32; 2]) -> Result<bool> {
+        check_presentable(image.desc())?;
         if self.under_way.len() == self.most_under_way && !self.take_receipt(TIMEOUT)? {
             return Ok(false);
         }
@@ -72,7 +90,8 @@ impl Relay {
             Some(parcel) => parcel,
             None => Parcel { buffer: host_frame(&self.painter.context.vulkan, size)?, size },
         };
-        let point = self.painter.paint(image, Destination::Host(size, &parcel.buffer))?;
+        // SAFETY: the image is checked, and the parcel is of this size and is kept or retired until the point.
+        let point = unsafe { self.painter.paint(image, Destination::Host(size, &parcel.buffer)) }?;
         if let Err(unsent) = self.courier.send((parcel, point)) {
             self.painter.context.graveyard.retire(point, unsent);
             return Err(thread_gone());
@@ -108,12 +127,12 @@ impl Relay {
     }
 }
 
-fn deliver(core: &Core, mut stand_in: StandIn, inbox: &Receiver<Delivery>, outbox: &SyncSender<Receipt>) {
+fn deliver(core: &Core, mut outlet: Box<dyn Outlet>, inbox: &Receiver<Delivery>, outbox: &SyncSender<Receipt>) {
     for (mut parcel, point) in inbox {
         exit::postponed_or_halt(|| {
             let receipt = match core.waiter.wait(point) {
                 Ok(()) => {
-                    let outcome = stand_in.show(parcel.buffer.bytes(), parcel.size);
+                    let outcome = outlet.show(parcel.buffer.bytes(), parcel.size);
                     (Some(parcel), outcome)
                 }
                 Err(error) => {
@@ -125,7 +144,7 @@ fn deliver(core: &Core, mut stand_in: StandIn, inbox: &Receiver<Delivery>, outbo
             let _ = outbox.send(receipt);
         });
     }
-    exit::postponed_or_halt(|| stand_in.close());
+    exit::postponed_or_halt(|| outlet.close());
 }
 
 fn thread_gone() -> Error {

@@ -2,27 +2,22 @@
 
 use std::sync::Arc;
 
-use ash::{khr, vk};
+use ash::vk;
 
-use super::{
-    PresentOptions, Route,
-    surface::{Surface, Window},
-};
+use super::{PresentOptions, surface::Surface, window::Window};
 use crate::{
     error::{Error, Result},
     types::Format,
-    vulkan::{Device, Queue},
+    vulkan::Device,
 };
 
 /// UNORM comes first, because sRGB formats allow no storage use.
-const FORMATS: [Format; 4] = [Format::Bgra8Unorm, Format::Rgba8Unorm, Format::Bgra8Srgb, Format::Rgba8Srgb];
+const EIGHT_BITS: &[Format] = &[Format::Bgra8Unorm, Format::Rgba8Unorm, Format::Bgra8Srgb, Format::Rgba8Srgb];
+const TEN_BITS: &[Format] = &[Format::Rgb10A2Unorm, Format::Bgr10A2Unorm];
 
-/// What stays the same when a swapchain is rebuilt.
+/// What stays the same when a swapchain is rebuilt. The surface offers all of it.
 pub(super) struct Screen {
     pub surface: Surface,
-    pub device: Arc<Device>,
-    /// Draws and presents.
-    pub queue: Arc<Queue>,
     pub format: Format,
     /// Whether the pass writes the swapchain's images. Otherwise they are copied to.
     pub storage: bool,
@@ -30,21 +25,17 @@ pub(super) struct Screen {
 }
 
 impl Screen {
-    pub fn new(device: &Arc<Device>, window: &Arc<dyn Window>, options: &PresentOptions) -> Result<Self> {
-        if !device.has(khr::swapchain::NAME) {
-            return Err(Error::unsupported("the device has no VK_KHR_swapchain enabled"));
+    pub fn new(device: &Arc<Device>, window: &Arc<Window>, storage: bool, options: &PresentOptions) -> Result<Self> {
+        let surface = Surface::new(device, window)?;
+        let format = choose_format(&surface.formats()?, options)?;
+        if format.is_packed() && window.is_on_x11() && device.loses_ten_bit_frames_on_x11()? {
+            return Err(Error::unsupported("lavapipe cannot present to an X window of depth 30"));
         }
-        let surface = Surface::new(&device.instance, device.physical, window)?;
-        let queue = presenting_queue(device, &surface)?;
-        let format = choose_format(&surface.formats()?, options.swapchain_format)?;
 
         let usage = surface.capabilities()?.supported_usage_flags;
-        let features = device.format_properties(format.to_vk()).optimal_tiling_features;
-        let can_store = usage.contains(vk::ImageUsageFlags::STORAGE)
-            && features.contains(vk::FormatFeatureFlags::STORAGE_IMAGE)
-            && (format == Format::Rgba8Unorm || format == Format::Bgra8Unorm && device.writes_without_format());
-        let storage = options.route.map_or(can_store, |route| route == Route::Direct);
-        if storage && !can_store {
+        // Every device can store to RGBA8.
+        let can_store = || Ok::<_, Error>(format == Format::Rgba8Unorm || device.stores_unformatted(format.to_vk())?);
+        if storage && !(usage.contains(vk::ImageUsageFlags::STORAGE) && can_store()?) {
             return Err(Error::unsupported(format!("a shader cannot write this device's {format} swapchain")));
         }
         if !storage && !usage.contains(vk::ImageUsageFlags::TRANSFER_DST) {
@@ -56,29 +47,18 @@ impl Screen {
             .into_iter()
             .find(|mode| !options.vsync && offered.contains(mode))
             .unwrap_or(vk::PresentModeKHR::FIFO);
-        Ok(Self { surface, device: device.clone(), queue, format, storage, mode })
-    }
-
-    pub fn is_bgra(&self) -> bool {
-        matches!(self.format, Format::Bgra8Unorm | Format::Bgra8Srgb)
+        Ok(Self { surface, format, storage, mode })
     }
 }
 
-fn presenting_queue(device: &Device, surface: &Surface) -> Result<Arc<Queue>> {
-    for queue in device.queues.iter().filter(|queue| queue.flags.contains(vk::QueueFlags::COMPUTE)) {
-        if surface.supports(queue.family)? {
-            return Ok(queue.clone());
-        }
-    }
-    Err(Error::unsupported("none of the device's compute queues can present to this window"))
-}
-
-fn choose_format(offered: &[vk::Format], wanted: Option<Format>) -> Result<Format> {
-    let usable = || FORMATS.into_iter().filter(|format| offered.contains(&format.to_vk()));
-    usable().find(|&format| wanted.is_none_or(|wanted| wanted == format)).ok_or_else(|| {
+fn choose_format(offered: &[vk::Format], options: &PresentOptions) -> Result<Format> {
+    let mut usable = if options.ten_bits { [TEN_BITS, EIGHT_BITS] } else { [EIGHT_BITS, TEN_BITS] }.concat();
+    usable.retain(|format| offered.contains(&format.to_vk()));
+    let wanted = options.swapchain_format;
+    usable.iter().copied().find(|&format| wanted.is_none_or(|wanted| wanted == format)).ok_or_else(|| {
         Error::unsupported(match wanted {
-            Some(wanted) => format!("the swapchain cannot be {wanted}, only {:?}", usable().collect::<Vec<_>>()),
-            None => format!("the window takes no 8-bit RGBA or BGRA format, only {offered:?}"),
+            Some(wanted) => format!("the swapchain cannot be {wanted}, only {usable:?}"),
+            None => format!("the window takes no format of 8 or 10 bits a channel, only {offered:?}"),
         })
     })
 }

@@ -4,32 +4,34 @@
 use std::sync::Arc;
 
 use ash::{khr, vk};
-use raw_window_handle::{HandleError, HasDisplayHandle, HasWindowHandle, RawWindowHandle};
+use raw_window_handle::{HandleError, RawWindowHandle};
 
+use super::window::Window;
 use crate::{
     error::{Call, Error, ErrorKind, Result},
-    vulkan::Instance,
+    vulkan::{Device, Queue},
 };
 
-pub(super) trait Window: HasWindowHandle + HasDisplayHandle + Send + Sync {}
-
-impl<T: HasWindowHandle + HasDisplayHandle + Send + Sync> Window for T {}
-
-/// The surface of one window, as one physical device sees it.
+/// The surface of one window, with a device that can present to it.
 pub(super) struct Surface {
     pub raw: vk::SurfaceKHR,
-    physical: vk::PhysicalDevice,
     functions: khr::surface::Instance,
-    _instance: Arc<Instance>,
-    _window: Arc<dyn Window>,
+    /// Draws and presents.
+    pub queue: Arc<Queue>,
+    pub device: Arc<Device>,
+    pub window: Arc<Window>,
 }
 
 impl Surface {
-    pub fn new(instance: &Arc<Instance>, physical: vk::PhysicalDevice, window: &Arc<dyn Window>) -> Result<Self> {
+    pub fn new(device: &Arc<Device>, window: &Arc<Window>) -> Result<Self> {
+        if !device.has(khr::swapchain::NAME) {
+            return Err(Error::unsupported("the device has no VK_KHR_swapchain enabled"));
+        }
+        let instance = &device.instance;
         let no_handle =
             |error: HandleError| Error::new(ErrorKind::Window, format!("the window has no handle: {error}"));
-        let display = window.display_handle().map_err(no_handle)?.as_raw();
-        let handle = window.window_handle().map_err(no_handle)?.as_raw();
+        let display = window.handles.display_handle().map_err(no_handle)?.as_raw();
+        let handle = window.handles.window_handle().map_err(no_handle)?.as_raw();
         let create = match handle {
             RawWindowHandle::Xlib(_) => c"vkCreateXlibSurfaceKHR",
             RawWindowHandle::Xcb(_) => c"vkCreateXcbSurfaceKHR",
@@ -45,33 +47,43 @@ impl Surface {
         let raw = unsafe { ash_window::create_surface(&instance.entry, &instance.raw, display, handle, None) }
             .call(&create.to_string_lossy())?;
         let functions = khr::surface::Instance::new(&instance.entry, &instance.raw);
-        Ok(Self { raw, physical, functions, _instance: instance.clone(), _window: window.clone() })
+        let queue = device.queues[0].clone();
+        let mut surface = Self { raw, functions, queue, device: device.clone(), window: window.clone() };
+        surface.queue = surface.presenting_queue()?;
+        Ok(surface)
     }
 
-    pub fn supports(&self, family: u32) -> Result<bool> {
-        // SAFETY: the surface and the device are of one instance, and callers pass a family of that device.
-        unsafe { self.functions.get_physical_device_surface_support(self.physical, family, self.raw) }
-            .call("vkGetPhysicalDeviceSurfaceSupportKHR")
+    fn presenting_queue(&self) -> Result<Arc<Queue>> {
+        let Self { raw, functions, device, .. } = self;
+        for queue in device.queues.iter().filter(|queue| queue.flags.contains(vk::QueueFlags::COMPUTE)) {
+            // SAFETY: the surface and the device are of one instance, and the family is the device's.
+            let supports =
+                unsafe { functions.get_physical_device_surface_support(device.physical, queue.family, *raw) };
+            if supports.call("vkGetPhysicalDeviceSurfaceSupportKHR")? {
+                return Ok(queue.clone());
+            }
+        }
+        Err(Error::unsupported("none of the device's compute queues can present to this window"))
     }
 
     pub fn capabilities(&self) -> Result<vk::SurfaceCapabilitiesKHR> {
-        // SAFETY: callers have found a family that supports the surface.
-        unsafe { self.functions.get_physical_device_surface_capabilities(self.physical, self.raw) }
+        // SAFETY: `new` has found a family that supports the surface.
+        unsafe { self.functions.get_physical_device_surface_capabilities(self.device.physical, self.raw) }
             .call("vkGetPhysicalDeviceSurfaceCapabilitiesKHR")
     }
 
     /// The formats that the display takes as sRGB-encoded.
     pub fn formats(&self) -> Result<Vec<vk::Format>> {
-        // SAFETY: callers have found a family that supports the surface.
-        let formats = unsafe { self.functions.get_physical_device_surface_formats(self.physical, self.raw) }
+        // SAFETY: `new` has found a family that supports the surface.
+        let formats = unsafe { self.functions.get_physical_device_surface_formats(self.device.physical, self.raw) }
             .call("vkGetPhysicalDeviceSurfaceFormatsKHR")?;
         let ordinary = formats.iter().filter(|offer| offer.color_space == vk::ColorSpaceKHR::SRGB_NONLINEAR);
         Ok(ordinary.map(|offer| offer.format).collect())
     }
 
     pub fn present_modes(&self) -> Result<Vec<vk::PresentModeKHR>> {
-        // SAFETY: callers have found a family that supports the surface.
-        unsafe { self.functions.get_physical_device_surface_present_modes(self.physical, self.raw) }
+        // SAFETY: `new` has found a family that supports the surface.
+        unsafe { self.functions.get_physical_device_surface_present_modes(self.device.physical, self.raw) }
             .call("vkGetPhysicalDeviceSurfacePresentModesKHR")
     }
 }

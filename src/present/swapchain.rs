@@ -5,16 +5,20 @@ use std::time::Duration;
 
 use ash::{khr, vk};
 
-use super::{fence::Fence, screen::Screen};
+use super::{fence::Fence, screen::Screen, surface::Surface};
 use crate::{
-    error::{Call, Error, ErrorKind, Result},
+    error::{Call, DriverCode, Error, ErrorKind, Result},
+    os::Deadline,
     vulkan::Owned,
 };
 
 /// How long a frame waits for the window system before it is skipped. A hidden window may never give an image back.
 pub(super) const TIMEOUT: Duration = Duration::from_millis(250);
 /// A window that is resized faster than swapchains can be built loses a frame, rather than holding up the caller.
-const MOST_REBUILDS_A_FRAME: usize = 3;
+pub(super) const MOST_TRIES_A_FRAME: usize = 3;
+/// Drivers can fail to build a swapchain while a window or a monitor is changing. This gives that about a second.
+const MOST_FAILED_REBUILDS: u32 = 20;
+const PAUSE_AFTER_FAILED_REBUILD: Duration = Duration::from_millis(50);
 
 /// An image that the window system has finished with, and whose contents are undefined.
 #[derive(Clone, Copy)]
@@ -46,23 +50,42 @@ struct Chain {
     available: Fence,
 }
 
-/// Its owner calls [`Swapchain::drain`], or otherwise sees its own work finish, before dropping it.
 pub(super) struct Swapchain {
     /// Dropped before the surface in `screen`.
     chain: Option<Chain>,
     pub screen: Screen,
     window_size: [u32; 2],
     stale: bool,
+    /// Whether the driver has called the swapchain suboptimal since the last frame began.
+    suboptimal: bool,
+    /// The size at which a rebuild has already been tried for that. Some drivers say it of every swapchain.
+    suboptimal_size: Option<[u32; 2]>,
+    /// In a row.
+    failed_rebuilds: u32,
     timeout: Duration,
     drained: Fence,
 }
 
 impl Swapchain {
     /// Builds a swapchain at once, even for an empty window, because only that shows whether a device can present.
-    pub fn new(screen: Screen, size: [u32; 2], timeout: Duration) -> Result<Self> {
-        let drained = Fence::new(&screen.device)?;
-        let chain = Chain::new(&screen, size.map(|side| side.max(1)), None)?;
-        Ok(Self { chain, screen, window_size: size, stale: false, timeout, drained })
+    ///
+    /// # Safety
+    /// Work on its images goes only to the surface's queue, and has finished when the swapchain is dropped.
+    pub unsafe fn new(screen: Screen, size: [u32; 2], timeout: Duration) -> Result<Self> {
+        let drained = Fence::new(&screen.surface.device)?;
+        // SAFETY: there is no old swapchain.
+        let chain = unsafe { Chain::new(&screen, size.map(|side| side.max(1)), None) }?;
+        Ok(Self {
+            chain,
+            screen,
+            window_size: size,
+            stale: false,
+            suboptimal: false,
+            suboptimal_size: None,
+            failed_rebuilds: 0,
+            timeout,
+            drained,
+        })
     }
 
     pub fn resize(&mut self, size: [u32; 2]) {
@@ -72,17 +95,11 @@ impl Swapchain {
 
     /// The image to draw next, or `None` if the frame is to be skipped. A rebuild calls `finish_work` first.
     pub fn acquire(&mut self, finish_work: impl Fn() -> Result<()>) -> Result<Option<Acquired>> {
-        // A swapchain that was built in mid-resize is not reported by every driver.
-        if let Some(chain) = self.chain.as_ref().filter(|chain| chain.size != self.window_size) {
-            self.stale |= chain.size != fit(self.window_size, &self.screen.surface.capabilities()?);
-        }
-        for _ in 0..MOST_REBUILDS_A_FRAME {
+        self.look_for_changes()?;
+        for _ in 0..MOST_TRIES_A_FRAME {
             if self.stale || self.chain.is_none() {
                 finish_work()?;
-                self.drain()?;
-                // The old one is retired even if this fails.
-                self.chain = Chain::new(&self.screen, self.window_size, self.chain.take())?;
-                self.stale = false;
+                self.rebuild()?;
             }
             let Some(chain) = &mut self.chain else { break };
             match chain.acquire()? {
@@ -90,7 +107,7 @@ impl Swapchain {
                 Err(vk::Result::TIMEOUT) => break,
                 other => {
                     let (index, suboptimal) = other.call("vkAcquireNextImageKHR")?;
-                    self.stale |= suboptimal;
+                    self.suboptimal |= suboptimal;
                     let Slot { image, view, drawn } = &chain.slots[index as usize];
                     let view = view.as_ref().map(|view| view.raw);
                     let acquired = Acquired { image: *image, view, drawn: drawn.raw, size: chain.size };
@@ -101,22 +118,56 @@ impl Swapchain {
         Ok(None)
     }
 
-    /// Presents the acquired image, whose drawing has been submitted, if `ready` succeeds. Gives whether it is shown.
-    pub fn present(&mut self, ready: impl FnOnce() -> Result<()>) -> Result<bool> {
+    fn look_for_changes(&mut self) -> Result<()> {
+        let Some(chain) = &self.chain else { return Ok(()) };
+        // A swapchain that was built in mid-resize is not reported by every driver.
+        if self.suboptimal || chain.size != self.window_size {
+            self.stale |= chain.size != fit(self.window_size, &self.screen.surface.capabilities()?);
+        }
+        if std::mem::take(&mut self.suboptimal) {
+            self.stale |= self.suboptimal_size.replace(chain.size) != Some(chain.size);
+        }
+        Ok(())
+    }
+
+    /// Leaves no swapchain where this frame is to be skipped.
+    fn rebuild(&mut self) -> Result<()> {
+        self.drain()?;
+        // SAFETY: the queue has been drained. The old swapchain is retired even if this fails.
+        match unsafe { Chain::new(&self.screen, self.window_size, self.chain.take()) } {
+            Ok(chain) => (self.chain, self.stale, self.failed_rebuilds) = (chain, false, 0),
+            Err(error) if may_pass(&error) && self.failed_rebuilds < MOST_FAILED_REBUILDS => {
+                tracing::warn!("skipping a frame: {error}");
+                self.failed_rebuilds += 1;
+                Deadline::after(PAUSE_AFTER_FAILED_REBUILD).poll(|| false);
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Presents the acquired image if `ready` succeeds. Gives `false` if the swapchain turns out to be out of date.
+    ///
+    /// # Safety
+    /// Work has been submitted that leaves the image in `PRESENT_SRC_KHR` and signals its semaphore. Once `ready` has
+    /// succeeded, so has every signal that this work depends on.
+    pub unsafe fn present(&mut self, ready: impl FnOnce() -> Result<()>) -> Result<bool> {
         let Some(chain) = &mut self.chain else { return Ok(false) };
         let Some(index) = chain.held.take() else { return Ok(false) };
-        // A failure from here on leaves the semaphore signalled, so that only a rebuild mends it.
+        // A failure from here on leaves the semaphore signalled, so that only a rebuild helps.
         let was_stale = std::mem::replace(&mut self.stale, true);
         ready()?;
         let (drawn, chains, indices) = ([chain.slots[index as usize].drawn.raw], [chain.raw], [index]);
         let info = vk::PresentInfoKHR::default().wait_semaphores(&drawn).swapchains(&chains).image_indices(&indices);
-        let quirks = &self.screen.device.quirks;
-        // SAFETY: the queue is locked and supports the surface, and the image is acquired, drawn and in its layout.
-        let present = |queue| quirks.serialised(|| unsafe { chain.functions.queue_present(queue, &info) });
-        match self.screen.queue.with(present)? {
+        let Surface { device, queue, window, .. } = &self.screen.surface;
+        window.notify();
+        // SAFETY: the queue is locked and supports the surface, the image is acquired, and the caller has drawn it.
+        let present = |queue| device.quirks.serialised(|| unsafe { chain.functions.queue_present(queue, &info) });
+        match queue.with(present)? {
             Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => Ok(false),
             other => {
-                self.stale = other.call("vkQueuePresentKHR")? || was_stale;
+                self.suboptimal |= other.call("vkQueuePresentKHR")?;
+                self.stale = was_stale;
                 Ok(true)
             }
         }
@@ -124,7 +175,7 @@ impl Swapchain {
 
     /// Waits for what the queue has been given so far, presents included. Unlike idling, this holds no lock meanwhile.
     pub fn drain(&mut self) -> Result<()> {
-        let Screen { device, queue, .. } = &self.screen;
+        let Surface { device, queue, .. } = &self.screen.surface;
         let timeout = self.timeout;
         let wait = |fence: &mut Fence| match fence.wait(timeout)? {
             true => Ok(()),
@@ -142,9 +193,12 @@ impl Swapchain {
 }
 
 impl Chain {
-    /// Gives `None` while the window has no area or is changing. No pending work uses `old`.
-    fn new(screen: &Screen, window_size: [u32; 2], old: Option<Self>) -> Result<Option<Self>> {
-        let Screen { surface, device, format, .. } = screen;
+    /// Gives `None` while the window has no area or is changing.
+    ///
+    /// # Safety
+    /// `old` is of this screen, and no pending work uses it.
+    unsafe fn new(screen: &Screen, window_size: [u32; 2], old: Option<Self>) -> Result<Option<Self>> {
+        let (Screen { surface, format, .. }, device) = (screen, &screen.surface.device);
         let offer = surface.capabilities()?;
         let [width, height] = fit(window_size, &offer);
         if width == 0 || height == 0 {
@@ -206,9 +260,15 @@ impl Chain {
 impl Drop for Chain {
     fn drop(&mut self) {
         self.slots.iter_mut().for_each(|slot| slot.view = None);
-        // SAFETY: no pending work uses its images, by the rule of `Swapchain`, and `available` keeps the device alive.
+        // SAFETY: no pending work uses its images, as `Swapchain::new` requires, and `available` keeps the device alive.
         self.available.device().quirks.serialised(|| unsafe { self.functions.destroy_swapchain(self.raw, None) });
     }
+}
+
+/// Whether building a swapchain may work later, after failing with this error.
+fn may_pass(error: &Error) -> bool {
+    let passing = [vk::Result::ERROR_INITIALIZATION_FAILED, vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR];
+    passing.iter().any(|&status| error.driver_code() == Some(DriverCode::Vulkan(status)))
 }
 
 /// On Wayland the swapchain sets the window's size, and on X11 both limits are the window's size.

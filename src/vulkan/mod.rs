@@ -8,6 +8,7 @@ mod instance;
 mod loader;
 mod memory;
 mod object;
+mod presenting;
 mod queue;
 mod quirks;
 mod semaphore;

@@ -6,20 +6,23 @@ use std::{sync::Arc, time::Duration};
 use ash::vk::{self, ImageLayout as Layout};
 
 use super::{
-    PresentOptions, Route,
-    painter::{COLOUR, frame_desc, host_frame},
+    PresentOptions,
+    canvas::{COLOUR, frame_desc, host_frame},
+    relay::Outlet,
     screen::Screen,
-    surface::Window,
-    swapchain::Swapchain,
+    surface::Surface,
+    swapchain::{Acquired, MOST_TRIES_A_FRAME, Swapchain},
+    window::Window,
 };
 use crate::{
     error::{Error, ErrorKind, Result},
     sync::Core,
+    types::Format,
     vulkan::{Batch, CommandRing, Device, HostBuffer, Instance, Needs, Waits},
 };
 
-pub(super) struct StandIn {
-    pub name: String,
+pub(super) struct RelayDevice {
+    name: String,
     swapchain: Swapchain,
     commands: CommandRing,
     staging: Option<HostBuffer>,
@@ -27,15 +30,15 @@ pub(super) struct StandIn {
     uploading: bool,
 }
 
-impl StandIn {
+impl RelayDevice {
     /// Takes the first device that can present, real GPUs before software. `refusal` is why the GPU's own cannot.
     pub fn find(
         core: &Core,
-        window: &Arc<dyn Window>,
+        window: &Arc<Window>,
         size: [u32; 2],
         options: &PresentOptions,
         refusal: Option<&Error>,
-    ) -> Result<Self> {
+    ) -> Result<Box<dyn Outlet>> {
         let gpu = &core.vulkan;
         let instance = match gpu.owned {
             true => gpu.instance.clone(),
@@ -43,8 +46,11 @@ impl StandIn {
             false => Instance::create(None)?,
         };
         let mut candidates = instance.physical_devices()?;
-        candidates.retain(|&physical| !(gpu.owned && refusal.is_some() && physical == gpu.physical));
-        candidates.sort_by_key(|&physical| instance.properties(physical).device_type == vk::PhysicalDeviceType::CPU);
+        let is_software = |physical| instance.properties(physical).device_type == vk::PhysicalDeviceType::CPU;
+        let has_software = candidates.iter().copied().any(is_software);
+        // A GPU that has refused comes last. It may yet present from a device that shares nothing.
+        let has_refused = |physical| gpu.owned && refusal.is_some() && physical == gpu.physical;
+        candidates.sort_by_key(|&physical| (has_refused(physical), is_software(physical)));
 
         let mut message = String::from("no Vulkan device can present to this window");
         message.extend(refusal.map(|error| format!("\n  the GPU: {}", error.message())));
@@ -52,42 +58,42 @@ impl StandIn {
             let name = instance.identify(physical)?.name;
             let device = Device::create(&instance, physical, Needs::default());
             match device.and_then(|device| Self::new(&device, &name, window, size, options, core.waiter.timeout)) {
-                Ok(stand_in) => return Ok(stand_in),
+                Ok(found) => return Ok(Box::new(found)),
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
                 Err(error) => message += &format!("\n  {name}: {}", error.message()),
             }
         }
-        Err(Error::new(ErrorKind::Window, message)
-            .with_remedy("install lavapipe (Debian and Ubuntu: mesa-vulkan-drivers), or render offscreen"))
+        #[cfg(feature = "window")]
+        match super::x_server::XServer::new(window) {
+            Ok(Some(server)) => return Ok(Box::new(server)),
+            Ok(None) => {}
+            Err(error) => message += &format!("\n  {}", error.message()),
+        }
+        Err(Error::new(ErrorKind::Window, message).with_remedy(match has_software {
+            true => "use a screen of 24 bits a pixel, or render offscreen",
+            false => "install lavapipe (Debian and Ubuntu: mesa-vulkan-drivers), or render offscreen",
+        }))
     }
 
     fn new(
         device: &Arc<Device>,
         name: &str,
-        window: &Arc<dyn Window>,
+        window: &Arc<Window>,
         size: [u32; 2],
         options: &PresentOptions,
         timeout: Duration,
     ) -> Result<Self> {
-        let screen = Screen::new(device, window, &options.with_route(Route::Relay))?;
-        let commands = CommandRing::new(device, screen.queue.family, 1)?;
-        let swapchain = Swapchain::new(screen, size, timeout)?;
+        let screen = Screen::new(device, window, false, options)?;
+        let commands = CommandRing::new(device, screen.surface.queue.family, 1)?;
+        // SAFETY: uploads go to the surface's queue, and the only way to an upload, the relay, ends in `close`.
+        let swapchain = unsafe { Swapchain::new(screen, size, timeout) }?;
         Ok(Self { name: name.to_owned(), swapchain, commands, staging: None, uploading: false })
     }
 
-    pub fn is_bgra(&self) -> bool {
-        self.swapchain.screen.is_bgra()
-    }
-
-    /// Presents tight rows of pixels, in the swapchain's order of channels. Gives whether they are shown.
-    pub fn show(&mut self, pixels: &[u8], size: [u32; 2]) -> Result<bool> {
-        if self.uploading {
-            self.swapchain.drain()?;
-            self.uploading = false;
-        }
-        self.swapchain.resize(size);
-        let Some(acquired) = self.swapchain.acquire(|| Ok(()))? else { return Ok(false) };
-        let Screen { device, queue, .. } = &self.swapchain.screen;
+    /// # Safety
+    /// No upload is pending, and the image has just been acquired from this swapchain.
+    unsafe fn upload(&mut self, pixels: &[u8], size: [u32; 2], acquired: Acquired) -> Result<()> {
+        let Surface { device, queue, .. } = &self.swapchain.screen.surface;
         let staging = match &mut self.staging {
             Some(staging) if staging.len() == pixels.len() => staging,
             other => other.insert(host_frame(device, size)?),
@@ -112,11 +118,37 @@ impl StandIn {
         // SAFETY: the queue is drained before anything in the batch is used again or dropped.
         unsafe { queue.submit(device, &batch) }?;
         self.uploading = true;
-        self.swapchain.present(|| Ok(()))
+        Ok(())
+    }
+}
+
+impl Outlet for RelayDevice {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn format(&self) -> Format {
+        self.swapchain.screen.format
+    }
+
+    fn show(&mut self, pixels: &[u8], size: [u32; 2]) -> Result<bool> {
+        self.swapchain.resize(size);
+        for _ in 0..MOST_TRIES_A_FRAME {
+            if self.uploading {
+                self.swapchain.drain()?;
+                self.uploading = false;
+            }
+            let Some(acquired) = self.swapchain.acquire(|| Ok(()))? else { break };
+            // SAFETY: no upload is pending and the image is acquired. Its upload then waits for nothing.
+            if unsafe { self.upload(pixels, size, acquired).and_then(|()| self.swapchain.present(|| Ok(()))) }? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Drops the device once it has finished. It is leaked if it does not, because freeing what it uses is worse.
-    pub fn close(mut self) {
+    fn close(mut self: Box<Self>) {
         if let Err(error) = self.swapchain.drain().or_else(|_| self.swapchain.drain())
             && error.kind() != ErrorKind::VulkanLost
         {
