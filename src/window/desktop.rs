@@ -1,43 +1,54 @@
 //! A window on the desktop, with its presenter.
 
 use std::{
-    sync::{Arc, mpsc::Receiver},
+    sync::{Arc, Mutex},
+    thread,
     time::Duration,
 };
 
 use winit::{
-    dpi::{PhysicalSize, Size},
-    event::WindowEvent,
+    dpi::{LogicalSize, PhysicalSize, Size},
     platform::x11::WindowAttributesExtX11,
     window::{Fullscreen, Window, WindowId},
 };
 
 use super::{
+    builder::Settings,
     event_thread,
     frame::Request,
     input::Input,
+    presence::{Presence, is_another_ready},
     title::{Title, one_line},
     visibility::Visibility,
 };
 use crate::{
-    error::Result,
+    error::{ErrorKind, Result},
     gpu::{Gpu, Image},
+    os::lock,
     present::{PresentOptions, Presented, Presenter},
 };
 
 /// How long to wait, after presenting has failed, for the news that the window was destroyed.
 const NEWS_DELAY: Duration = Duration::from_millis(50);
+/// How long a window that wants no frame waits for events at a time. Other windows wait as long for theirs.
+const IDLE_WAIT: Duration = Duration::from_millis(10);
+
+/// What a window's loop does next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Next {
+    Frame,
+    /// The window is hidden, but waiting would hold up another window of the thread.
+    HiddenFrame,
+    End,
+}
 
 /// Fields drop in order: the presenter, the window, and then its place in the event loop.
 pub(super) struct Desktop {
     pub presenter: Presenter,
+    presence: Arc<Mutex<Presence>>,
     window: Arc<Window>,
     _registration: Registration,
-    events: Receiver<WindowEvent>,
-    visibility: Visibility,
     pub title: Title,
-    pub size: [u32; 2],
-    pub is_closed: bool,
 }
 
 struct Registration(WindowId);
@@ -50,34 +61,58 @@ impl Drop for Registration {
 }
 
 impl Desktop {
-    pub fn open(gpu: &Gpu, name: &str, size: Size, options: &PresentOptions) -> Result<Self> {
-        let attributes =
-            Window::default_attributes().with_title(one_line(name)).with_name("vkcuda", "vkcuda").with_inner_size(size);
-        let (id, window, events) =
-            event_thread::open(attributes).map(|(window, events)| (Registration(window.id()), window, events))?;
-        let (size, window) = (window.inner_size().into(), Arc::new(window));
+    /// `points` is the size where the settings have none.
+    pub fn open(gpu: &Gpu, settings: &Settings, points: [u32; 2], options: &PresentOptions) -> Result<Self> {
+        let size: Size = match settings.size {
+            Some(pixels) => PhysicalSize::<u32>::from(pixels).into(),
+            None => LogicalSize::<u32>::from(points).into(),
+        };
+        let attributes = Window::default_attributes().with_title(one_line(&settings.title)).with_inner_size(size);
+        let (id, window, events) = event_thread::open(attributes.with_name("vkcuda", "vkcuda"))
+            .map(|(window, events)| (Registration(window.id()), window, events))?;
+        let window = Arc::new(window);
         let visibility = Visibility::new(&window, options.vsync)?;
-        let presenter = Presenter::with_options(gpu, window.clone(), size, options)?;
-        let title = Title::new(name, gpu, &presenter);
-        Ok(Self { presenter, window, _registration: id, events, visibility, title, size, is_closed: false })
+        let mut presenter = Presenter::with_options(gpu, window.clone(), window.inner_size().into(), options)
+            .map_err(|error| visibility.explain(error))?;
+        let notified = window.clone();
+        presenter.set_pre_present_notify(move || notified.pre_present_notify());
+        let presence = Presence::register(window.clone(), events, visibility, settings.size, settings.stop.clone());
+        Ok(Self { presenter, presence, window, _registration: id, title: Title::new(&settings.title, gpu) })
+    }
+
+    /// Takes in events until there is something to do.
+    pub fn wait(&mut self, input: &mut Input) -> Result<Next> {
+        lock(&self.presence).thread = Some(thread::current().id());
+        let mut timeout = Duration::ZERO;
+        loop {
+            self.poll(input, timeout)?;
+            let mut presence = lock(&self.presence);
+            if presence.is_ending() {
+                return Ok(Next::End);
+            }
+            if presence.wants_frame() {
+                return Ok(Next::Frame);
+            }
+            let is_hidden = presence.is_hidden();
+            drop(presence);
+            if is_hidden && is_another_ready(&self.presence) {
+                return Ok(Next::HiddenFrame);
+            }
+            timeout = IDLE_WAIT;
+        }
     }
 
     /// Takes in events, after waiting at most `timeout` for one.
-    pub fn poll(&mut self, input: &mut Input, timeout: Duration) -> Result<()> {
+    fn poll(&mut self, input: &mut Input, timeout: Duration) -> Result<()> {
         event_thread::pump(timeout)?;
-        for event in self.events.try_iter() {
-            match event {
-                WindowEvent::Resized(size) => self.size = size.into(),
-                WindowEvent::RedrawRequested => self.visibility.redraw_requested(),
-                WindowEvent::CloseRequested | WindowEvent::Destroyed => self.is_closed = true,
-                other => input.take(&other),
-            }
-        }
+        let mut presence = lock(&self.presence);
+        presence.update();
+        presence.input.drain(..).for_each(|event| input.take(&event));
         Ok(())
     }
 
-    pub fn wants_frame(&mut self) -> bool {
-        !self.size.contains(&0) && self.visibility.wants_frame(&self.window)
+    pub fn size(&self) -> [u32; 2] {
+        lock(&self.presence).size
     }
 
     pub fn scale_factor(&self) -> f32 {
@@ -89,27 +124,32 @@ impl Desktop {
     }
 
     pub fn present(&mut self, image: &Image, status: &str) -> Result<()> {
-        self.presenter.resize(self.size)?;
-        self.window.pre_present_notify();
+        // Another window of the thread may have run the event loop since this frame began.
+        lock(&self.presence).update();
+        self.presenter.resize(self.size())?;
+        let is_wayland = lock(&self.presence).visibility.is_wayland();
         // On Wayland, a frame of the old size that arrives after a resize has been acknowledged is a protocol error.
-        if self.presenter.present(image)? == Presented::Queued
-            && self.visibility.is_wayland()
-            && self.presenter.confirm()?
-        {
-            self.visibility.presented(&self.window);
+        if self.presenter.present(image)? == Presented::Queued && is_wayland && self.presenter.confirm()? {
+            lock(&self.presence).visibility.presented(&self.window);
         }
-        if let Some(title) = self.title.update(status) {
+        if let Some(title) = self.title.update(status, &self.presenter) {
             self.window.set_title(&title);
         }
         Ok(())
     }
 
+    /// Ends the frame loop, and waits for its last frames.
+    pub fn finish(&mut self) -> Result<()> {
+        lock(&self.presence).thread = None;
+        self.presenter.finish()
+    }
+
     /// Drops an error that comes from the window's being destroyed, which drivers report in many ways.
     pub fn unless_destroyed(&mut self, outcome: Result<()>, input: &mut Input) -> Result<()> {
         outcome.or_else(|error| {
-            let is_of_window =
-                matches!(error.kind(), crate::error::ErrorKind::Window | crate::error::ErrorKind::Driver);
-            if is_of_window && self.poll(input, NEWS_DELAY).is_ok() && self.is_closed { Ok(()) } else { Err(error) }
+            let is_of_window = matches!(error.kind(), ErrorKind::Window | ErrorKind::Driver);
+            let is_closed = is_of_window && self.poll(input, NEWS_DELAY).is_ok() && lock(&self.presence).is_closed;
+            if is_closed { Ok(()) } else { Err(error) }
         })
     }
 
@@ -117,12 +157,7 @@ impl Desktop {
         match request {
             Request::Fullscreen(on) => self.window.set_fullscreen(on.then_some(Fullscreen::Borderless(None))),
             Request::Minimize => self.window.set_minimized(true),
-            Request::Size(size) => {
-                // Wayland answers at once, and X11 with an event.
-                if let Some(granted) = self.window.request_inner_size(PhysicalSize::<u32>::from(size)) {
-                    self.size = granted.into();
-                }
-            }
+            Request::Size(size) => lock(&self.presence).request_size(size),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{
     collections::HashMap,
     sync::{
         OnceLock,
-        mpsc::{self, Receiver, Sender},
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
     },
     time::Duration,
 };
@@ -15,15 +15,13 @@ use std::{
 use winit::{
     application::ApplicationHandler,
     error::OsError,
-    event::WindowEvent,
-    event_loop::{ActiveEventLoop, EventLoop},
-    platform::{
-        pump_events::{EventLoopExtPumpEvents, PumpStatus},
-        x11::EventLoopBuilderExtX11,
-    },
+    event::{DeviceEvent, DeviceId, ElementState, WindowEvent},
+    event_loop::{ActiveEventLoop, DeviceEvents, EventLoop},
+    platform::pump_events::{EventLoopExtPumpEvents, PumpStatus},
     window::{Window, WindowAttributes, WindowId},
 };
 
+use super::connection::{cannot_open, connect};
 use crate::{
     error::{Error, ErrorKind, Result},
     os::Worker,
@@ -35,6 +33,9 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// Each caller has one under way, and leaves it behind only when it times out.
 const MOST_JOBS: usize = 1024;
 
+/// How often events are thrown away while no window is open. The X server would keep them all.
+const IDLE_PERIOD: Duration = Duration::from_secs(1);
+
 type Job = Box<dyn FnOnce(&mut Events) + Send>;
 
 /// Opens a window, whose events arrive during [`pump`].
@@ -43,7 +44,7 @@ pub(super) fn open(attributes: WindowAttributes) -> Result<(Window, Receiver<Win
         events.router.to_open = Some(attributes);
         events.pump(Duration::ZERO)?;
         let opened = events.router.opened.take().ok_or_else(connection_lost)?;
-        opened.map_err(|error| Error::new(ErrorKind::Window, format!("cannot open a window: {error}")))
+        opened.map_err(cannot_open)
     })
 }
 
@@ -66,8 +67,8 @@ fn call<R: Send + 'static>(job: impl FnOnce(&mut Events) -> Result<R> + Send + '
     let (reply, answer) = mpsc::sync_channel(1);
     jobs.send(Box::new(move |events| drop(reply.send(job(events))))).map_err(|_| connection_lost())?;
     answer.recv_timeout(TIMEOUT).map_err(|error| match error {
-        mpsc::RecvTimeoutError::Disconnected => connection_lost(),
-        mpsc::RecvTimeoutError::Timeout => {
+        RecvTimeoutError::Disconnected => connection_lost(),
+        RecvTimeoutError::Timeout => {
             Error::new(ErrorKind::Timeout, format!("the display server has not answered after {TIMEOUT:?}"))
         }
     })?
@@ -75,27 +76,17 @@ fn call<R: Send + 'static>(job: impl FnOnce(&mut Events) -> Result<R> + Send + '
 
 fn start() -> Result<Worker<Job>> {
     let (reply, started) = mpsc::sync_channel(1);
-    // The flag for X11 is also the one for Wayland.
-    let serve = move |inbox: Receiver<Job>| match EventLoop::builder().with_any_thread(true).build() {
+    let serve = move |inbox: Receiver<Job>| match connect() {
         Ok(event_loop) => {
             let _ = reply.send(Ok(()));
-            let mut events = Events { event_loop, router: Router::default(), is_lost: false };
-            // A loop that has lost its connection spins until it is dropped.
-            while !events.is_lost
-                && let Ok(job) = inbox.recv()
-            {
-                job(&mut events);
-            }
+            // The wheel needs them, and can turn over a window that does not have the focus.
+            event_loop.listen_device_events(DeviceEvents::Always);
+            Events { event_loop, router: Router::default(), is_lost: false }.serve(&inbox);
         }
-        Err(error) => drop(reply.send(Err(error.to_string()))),
+        Err(error) => drop(reply.send(Err(error))),
     };
     let jobs = Worker::start("vkcuda-events", MOST_JOBS, Duration::ZERO, serve)?;
-    started.recv().map_err(|_| connection_lost())?.map(|()| jobs).map_err(|reason| {
-        // winit puts the place in its own source before the cause.
-        let cause = reason.strip_prefix("os error at ").and_then(|rest| rest.split_once(": "));
-        Error::new(ErrorKind::Window, format!("cannot open a window: {}", cause.map_or(&*reason, |(_, cause)| cause)))
-            .with_remedy("run under X11 or Wayland, or render offscreen")
-    })
+    started.recv().map_err(|_| connection_lost())?.map(|()| jobs)
 }
 
 fn connection_lost() -> Error {
@@ -109,6 +100,18 @@ struct Events {
 }
 
 impl Events {
+    fn serve(mut self, inbox: &Receiver<Job>) {
+        // A loop that has lost its connection spins until it is dropped.
+        while !self.is_lost {
+            match inbox.recv_timeout(IDLE_PERIOD) {
+                Ok(job) => job(&mut self),
+                Err(RecvTimeoutError::Timeout) if self.router.listeners.is_empty() => drop(self.pump(Duration::ZERO)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+    }
+
     fn pump(&mut self, timeout: Duration) -> Result<()> {
         self.is_lost = matches!(self.event_loop.pump_app_events(Some(timeout), &mut self.router), PumpStatus::Exit(_));
         if self.is_lost { Err(connection_lost()) } else { Ok(()) }
@@ -120,15 +123,25 @@ struct Router {
     listeners: HashMap<WindowId, Sender<WindowEvent>>,
     to_open: Option<WindowAttributes>,
     opened: Option<Result<(Window, Receiver<WindowEvent>), OsError>>,
+    /// On X11, VNC and the like send a notch of the wheel as a button. winit scrolls for its press and again for its
+    /// release, which only the device's event before it tells apart.
+    is_wheel_released: bool,
 }
 
 impl ApplicationHandler for Router {
     fn resumed(&mut self, _: &ActiveEventLoop) {}
 
     fn window_event(&mut self, _: &ActiveEventLoop, window: WindowId, event: WindowEvent) {
+        if matches!(event, WindowEvent::MouseWheel { .. }) && std::mem::take(&mut self.is_wheel_released) {
+            return;
+        }
         if let Some(listener) = self.listeners.get(&window) {
             let _ = listener.send(event);
         }
+    }
+
+    fn device_event(&mut self, _: &ActiveEventLoop, _: DeviceId, event: DeviceEvent) {
+        self.is_wheel_released = matches!(event, DeviceEvent::Button { button: 4..=7, state: ElementState::Released });
     }
 
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {

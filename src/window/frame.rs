@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use super::input::{Input, Key, Mouse};
+use super::{
+    input::{Input, Mouse},
+    key::Key,
+};
 use crate::{
     error::{Error, Result},
     gpu::{CudaImage, Gpu, Image, Scope, Stream},
@@ -34,6 +37,7 @@ pub struct Frame {
     pub(super) size: [u32; 2],
     pub(super) scale_factor: f32,
     pub(super) is_fullscreen: bool,
+    pub(super) is_visible: bool,
     pub(super) input: Input,
     pub(super) status: String,
     pub(super) requests: Vec<Request>,
@@ -51,6 +55,7 @@ pub struct Frame {
 impl Frame {
     pub(super) fn new(gpu: Gpu, size: [u32; 2], format: Format, options: PresentOptions) -> Result<Self> {
         check_size(size)?;
+        options.check()?;
         check_presentable(&ImageDesc::new_2d(format, size[0], size[1]))?;
         Ok(Self {
             index: 0,
@@ -59,6 +64,7 @@ impl Frame {
             size,
             scale_factor: 1.0,
             is_fullscreen: false,
+            is_visible: true,
             input: Input::default(),
             status: String::new(),
             requests: Vec::new(),
@@ -84,8 +90,15 @@ impl Frame {
     }
 
     /// The seconds since the frame before. It is 1/60 in the first frame, and in every frame offscreen.
+    /// It is 0 in a frame that is not [visible](Frame::is_visible).
     pub fn delta(&self) -> f32 {
         self.delta as f32
+    }
+
+    /// Whether the frame will be shown. A hidden window gets frames only so that the other windows of its thread go on,
+    /// and a program may leave them empty.
+    pub fn is_visible(&self) -> bool {
+        self.is_visible
     }
 
     /// The window's inner size in pixels, which is never empty.
@@ -117,17 +130,17 @@ impl Frame {
     ///
     /// Targets are used in turn, so one starts with an old picture: write every pixel.
     pub fn compute<R>(&mut self, draw: impl FnOnce(&Scope, &CudaImage<'_>) -> Result<R>) -> Result<R> {
-        self.draw_next(|cuda, ring| draw(cuda, &cuda.image(ring.current())?))
+        self.draw_next(|cuda, target, _| draw(cuda, &cuda.image(target)?))
     }
 
-    /// As [`Frame::compute`], with the target of the call before as a third argument, for feedback.
+    /// As [`Frame::compute`], with the target of the last call that succeeded as a third argument, for feedback.
     ///
     /// That image is zero at first, after a resize and after [`Frame::forget_previous`].
     pub fn compute_with_previous<R>(
         &mut self,
         draw: impl FnOnce(&Scope, &CudaImage<'_>, &CudaImage<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.draw_next(|cuda, ring| draw(cuda, &cuda.image(ring.current())?, &cuda.image(ring.previous())?))
+        self.draw_next(|cuda, target, previous| draw(cuda, &cuda.image(target)?, &cuda.image(previous)?))
     }
 
     /// Makes the next previous image zero, to restart a feedback effect.
@@ -135,7 +148,7 @@ impl Frame {
         self.ring = None;
     }
 
-    fn draw_next<R>(&mut self, draw: impl FnOnce(&Scope, &Ring<Image>) -> Result<R>) -> Result<R> {
+    fn draw_next<R>(&mut self, draw: impl FnOnce(&Scope, &Image, &Image) -> Result<R>) -> Result<R> {
         let desc = ImageDesc::new_2d(self.format, self.size[0], self.size[1]);
         // The old images go first, so that their memory can serve the new ones.
         let ring = match self.ring.take().filter(|ring| ring.current().size() == self.size) {
@@ -143,9 +156,10 @@ impl Frame {
             None => Ring::new(RING_LENGTH, || self.gpu.image(&desc))?,
         };
         let ring = self.ring.insert(ring);
-        ring.advance();
-        let result = self.stream.scope(|cuda| draw(cuda, ring))?;
-        self.shown = Some(ring.current().alias());
+        let target = &ring.items()[(ring.index() + 1) % RING_LENGTH];
+        let result = self.stream.scope(|cuda| draw(cuda, target, ring.current()))?;
+        // Only now, so that a call that fails leaves the shown image and the previous one as they were.
+        self.shown = Some(ring.advance().alias());
         Ok(result)
     }
 
@@ -205,7 +219,7 @@ impl Frame {
 
     /// Whether a key has gone down since the frame before.
     pub fn pressed(&self, key: Key) -> bool {
-        self.presses().contains(&key.as_reported())
+        self.input.has_pressed(key.as_reported())
     }
 
     /// Whether a key is down. A tap between two frames counts as down for one.

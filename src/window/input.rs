@@ -2,83 +2,13 @@
 
 use winit::{
     event::{KeyEvent, MouseButton, MouseScrollDelta, WindowEvent},
-    keyboard::{self, NamedKey, PhysicalKey},
-    platform::modifier_supplement::KeyEventExtModifierSupplement,
+    keyboard::PhysicalKey,
 };
+
+use super::key::{Key, Names};
 
 /// How far a touchpad scrolls for what counts as one line of a wheel.
 const PIXELS_A_LINE: f64 = 40.0;
-
-/// A key, by what it means in the user's layout with no modifier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Key {
-    /// A letter, a digit or a sign. A letter is reported in lower case, and can be asked for in either.
-    Char(char),
-    /// F1 to F12.
-    Function(u8),
-    /// The space bar.
-    Space,
-    /// Enter or Return.
-    Enter,
-    /// Escape.
-    Escape,
-    /// Tab.
-    Tab,
-    /// Backspace.
-    Backspace,
-    /// The left arrow.
-    Left,
-    /// The right arrow.
-    Right,
-    /// The up arrow.
-    Up,
-    /// The down arrow.
-    Down,
-    /// Either Shift.
-    Shift,
-    /// Either Control.
-    Control,
-    /// Alt.
-    Alt,
-}
-
-impl Key {
-    /// The one value under which this key is reported.
-    pub(super) fn as_reported(self) -> Self {
-        match self {
-            Self::Char(' ') => Self::Space,
-            Self::Char(sign) => sign.to_lowercase().next().map_or(self, Self::Char),
-            _ => self,
-        }
-    }
-
-    fn from_winit(key: &keyboard::Key) -> Option<Self> {
-        use NamedKey::*;
-        let named = match key {
-            keyboard::Key::Character(text) => return text.chars().next().map(|sign| Self::Char(sign).as_reported()),
-            keyboard::Key::Named(named) => named,
-            _ => return None,
-        };
-        Some(match named {
-            Space => Self::Space,
-            Enter => Self::Enter,
-            Escape => Self::Escape,
-            Tab => Self::Tab,
-            Backspace => Self::Backspace,
-            ArrowLeft => Self::Left,
-            ArrowRight => Self::Right,
-            ArrowUp => Self::Up,
-            ArrowDown => Self::Down,
-            Shift => Self::Shift,
-            Control => Self::Control,
-            Alt => Self::Alt,
-            _ => Self::Function(
-                (1..).zip([F1, F2, F3, F4, F5, F6, F7, F8, F9, F10, F11, F12]).find(|f| f.1 == *named)?.0,
-            ),
-        })
-    }
-}
 
 /// A mouse button.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -159,17 +89,23 @@ pub(super) struct Input {
     pub mouse: Mouse,
     /// Since the frame before, in order and without repeats.
     pub presses: Vec<Key>,
-    held: Vec<(PhysicalKey, Key)>,
+    pressed: Vec<Names>,
+    held: Vec<(PhysicalKey, Names)>,
 }
 
 impl Input {
+    pub fn has_pressed(&self, key: Key) -> bool {
+        self.pressed.iter().any(|names| names.include(key))
+    }
+
     pub fn holds(&self, key: Key) -> bool {
-        self.presses.contains(&key) || self.held.iter().any(|&(_, held)| held == key)
+        self.has_pressed(key) || self.held.iter().any(|(_, names)| names.include(key))
     }
 
     /// Forgets what a frame has seen.
     pub fn end_frame(&mut self) {
         self.presses.clear();
+        self.pressed.clear();
         self.mouse = Mouse { motion: [0.0; 2], drags: Default::default(), pressed: 0, wheel: 0.0, ..self.mouse };
     }
 
@@ -220,9 +156,10 @@ impl Input {
 
     fn take_key(&mut self, event: &KeyEvent) {
         self.held.retain(|&(physical, _)| physical != event.physical_key);
-        if let Some(key) = Key::from_winit(&event.key_without_modifiers()).filter(|_| event.state.is_pressed()) {
-            self.held.push((event.physical_key, key));
-            self.presses.push(key);
+        if let Some(names) = Names::of(event).filter(|_| event.state.is_pressed()) {
+            self.held.push((event.physical_key, names));
+            self.pressed.push(names);
+            self.presses.push(names.reported);
         }
     }
 }

@@ -24,10 +24,13 @@
 //! [`Presenter`](crate::Presenter) instead, because a process can have only one.
 
 mod builder;
+mod connection;
 mod desktop;
 mod event_thread;
 mod frame;
 mod input;
+mod key;
+mod presence;
 mod title;
 mod visibility;
 
@@ -37,19 +40,24 @@ use std::{
     time::{Duration, Instant},
 };
 
-use winit::dpi::{LogicalSize, PhysicalSize};
-
-use self::{builder::Settings, desktop::Desktop, frame::Request};
+use self::{
+    builder::Settings,
+    desktop::{Desktop, Next},
+    frame::Request,
+};
 pub use self::{
     builder::WindowBuilder,
     frame::Frame,
-    input::{Button, Key, Mouse},
+    input::{Button, Mouse},
+    key::Key,
 };
-use crate::{error::Result, gpu::Gpu, present::Route};
+use crate::{
+    error::Result,
+    gpu::Gpu,
+    present::{Presenter, Route},
+};
 
 const FIXED_STEP: f64 = 1.0 / 60.0;
-/// How long a window that wants no frame waits for events at a time. Other windows wait as long for theirs.
-const IDLE_WAIT: Duration = Duration::from_millis(10);
 /// A longer wait for the window to want a frame means that it was hidden.
 const LONGEST_VISIBLE_WAIT: Duration = Duration::from_millis(200);
 
@@ -98,7 +106,12 @@ impl Window {
     /// The way by which frames reach the screen. A window has none until its first frame.
     pub fn route(&self) -> Option<Route> {
         let offscreen = self.settings.offscreen.then_some(Route::Offscreen);
-        self.desktop.as_ref().map(|desktop| desktop.presenter.route()).or(offscreen)
+        self.presenter().map(Presenter::route).or(offscreen)
+    }
+
+    /// What shows the frames on the desktop. There is none offscreen, or before the first frame.
+    pub fn presenter(&self) -> Option<&Presenter> {
+        self.desktop.as_ref().map(|desktop| &desktop.presenter)
     }
 
     /// The last frame's picture, as [`Frame::read_pixels`] gives it. This works also after the loop has ended.
@@ -114,7 +127,8 @@ impl Window {
         Ok(())
     }
 
-    /// Shows the frame before and begins the next. While the window is hidden, this waits.
+    /// Shows the frame before and begins the next. While the window is hidden this waits, unless the thread also runs a
+    /// window that is not: it then gives frames that are not [visible](Frame::is_visible).
     ///
     /// It gives `None` from the time that the window is closed or the program has asked to stop, and by then every
     /// frame has been drawn.
@@ -128,10 +142,12 @@ impl Window {
         let index = self.began.map_or(0, |_| self.frame.index + 1);
         let is_done = self.frame.exits || self.settings.frames.is_some_and(|frames| index >= frames);
         let waiting_since = Instant::now();
-        if is_done || !self.wait_for_turn()? {
+        let next = if is_done { Next::End } else { self.wait()? };
+        if next == Next::End {
             self.has_ended = true;
             return self.finish().map(|()| None);
         }
+        self.frame.is_visible = next == Next::Frame;
         self.begin(index, waiting_since);
         Ok(Some(&mut self.frame))
     }
@@ -139,47 +155,36 @@ impl Window {
     fn present(&mut self) -> Result<()> {
         let frame = &mut self.frame;
         frame.input.end_frame();
-        let Some(desktop) = &mut self.desktop else { return frame.present_offscreen().map(drop) };
+        // A hidden frame is still drawn, so that its kernels cannot run far ahead.
+        let Some(desktop) = self.desktop.as_mut().filter(|_| frame.is_visible) else {
+            return frame.present_offscreen().map(drop);
+        };
         let outcome = desktop.present(&frame.picture()?, &frame.status);
         desktop.unless_destroyed(outcome, &mut frame.input)
     }
 
-    /// Takes in events until the window wants a frame. Gives whether to go on.
-    fn wait_for_turn(&mut self) -> Result<bool> {
+    fn wait(&mut self) -> Result<Next> {
         let Self { desktop, frame, settings, .. } = self;
-        let is_stopped = || settings.stop.as_ref().is_some_and(|flag| flag.load(Ordering::Acquire));
-        if is_stopped() || settings.offscreen {
-            return Ok(!is_stopped());
+        if settings.stop.as_ref().is_some_and(|flag| flag.load(Ordering::Acquire)) {
+            return Ok(Next::End);
         }
         let desktop = match desktop {
+            None if settings.offscreen => return Ok(Next::Frame),
+            None => desktop.insert(Desktop::open(frame.gpu(), settings, frame.size, &frame.options)?),
             Some(desktop) => desktop,
-            None => {
-                let size = match settings.size {
-                    Some(size) => PhysicalSize::<u32>::from(size).into(),
-                    None => LogicalSize::<u32>::from(frame.size).into(),
-                };
-                desktop.insert(Desktop::open(frame.gpu(), &settings.title, size, &frame.options)?)
-            }
         };
         frame.requests.drain(..).for_each(|request| desktop.grant(request));
-        let mut timeout = Duration::ZERO;
-        loop {
-            desktop.poll(&mut frame.input, timeout)?;
-            if desktop.is_closed || is_stopped() {
-                return Ok(false);
-            }
-            if desktop.wants_frame() {
-                return Ok(true);
-            }
-            timeout = IDLE_WAIT;
-        }
+        desktop.wait(&mut frame.input)
     }
 
     fn begin(&mut self, index: u64, waiting_since: Instant) {
         let (frame, now) = (&mut self.frame, Instant::now());
         (frame.index, frame.delta) = (index, FIXED_STEP);
-        if let Some(desktop) = &mut self.desktop {
-            (frame.size, frame.scale_factor) = (desktop.size, desktop.scale_factor());
+        if let Some(desktop) = self.desktop.as_mut().filter(|_| !frame.is_visible) {
+            frame.delta = 0.0;
+            desktop.title.restart_count();
+        } else if let Some(desktop) = &mut self.desktop {
+            (frame.size, frame.scale_factor) = (desktop.size(), desktop.scale_factor());
             frame.is_fullscreen = desktop.is_fullscreen();
             match self.began {
                 Some(began) if now - waiting_since < LONGEST_VISIBLE_WAIT => frame.delta = (now - began).as_secs_f64(),
@@ -201,7 +206,7 @@ impl Window {
     fn finish(&mut self) -> Result<()> {
         match &mut self.desktop {
             Some(desktop) => {
-                let outcome = desktop.presenter.finish();
+                let outcome = desktop.finish();
                 desktop.unless_destroyed(outcome, &mut self.frame.input)
             }
             None if self.began.is_some() => self.frame.offscreen()?.finish(),

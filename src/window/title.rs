@@ -15,7 +15,7 @@ const MOST_CHARACTERS: usize = 200;
 
 pub(super) struct Title {
     name: String,
-    notes: String,
+    notes: &'static str,
     rate: f32,
     frames: u32,
     counting_since: Instant,
@@ -25,15 +25,12 @@ pub(super) struct Title {
 }
 
 impl Title {
-    pub fn new(name: &str, gpu: &Gpu, presenter: &Presenter) -> Self {
-        let mut notes = String::new();
-        if gpu.context.capabilities.is_software {
-            notes +=
-                if gpu.fallback_reason().is_some() { " | CPU back end (no usable GPU)" } else { " | CPU back end" };
-        }
-        if presenter.route() == Route::Relay {
-            notes += &format!(" | relayed through {}", presenter.device_name());
-        }
+    pub fn new(name: &str, gpu: &Gpu) -> Self {
+        let notes = match gpu.fallback_reason() {
+            _ if !gpu.context.capabilities.is_software => "",
+            Some(_) => " | CPU back end (no usable GPU)",
+            None => " | CPU back end",
+        };
         let (name, counting_since) = (one_line(name), Instant::now());
         Self { name, notes, rate: 0.0, frames: 0, counting_since, status: String::new(), given: None }
     }
@@ -44,7 +41,7 @@ impl Title {
     }
 
     /// Counts a frame, and gives the new text when there is one.
-    pub fn update(&mut self, status: &str) -> Option<String> {
+    pub fn update(&mut self, status: &str, presenter: &Presenter) -> Option<String> {
         self.frames += 1;
         let elapsed = self.counting_since.elapsed();
         if elapsed >= RATE_PERIOD || self.given.is_none() {
@@ -56,7 +53,12 @@ impl Title {
         status.clone_into(&mut self.status);
         self.given = Some(Instant::now());
         let (separator, decimals) = (if status.is_empty() { "" } else { " | " }, usize::from(self.rate < 10.0));
-        Some(format!("{} | {:.decimals$} fps{separator}{}{}", self.name, self.rate, one_line(status), self.notes))
+        let mut text =
+            format!("{} | {:.decimals$} fps{separator}{}{}", self.name, self.rate, one_line(status), self.notes);
+        if presenter.route() == Route::Relay {
+            text += &format!(" | relayed through {}", presenter.device_name());
+        }
+        Some(text)
     }
 }
 

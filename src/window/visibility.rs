@@ -33,6 +33,17 @@ impl Visibility {
         Ok(Self::X11 { connection: Box::new(connection), id: handle.window as u32, last_seen: None })
     }
 
+    /// Adds the cause to a failure to present, where that is an X screen with too few colours.
+    pub fn explain(&self, error: Error) -> Error {
+        let Self::X11 { connection, id, .. } = self else { return error };
+        match connection.get_geometry(*id).ok().and_then(|asked| asked.reply().ok()).map(|geometry| geometry.depth) {
+            Some(depth @ ..24) => error
+                .explained(ErrorKind::Window, format_args!("the X screen has a depth of only {depth} bits"))
+                .with_remedy("start the X server or the remote desktop with a depth of 24, or render offscreen"),
+            _ => error,
+        }
+    }
+
     pub fn is_wayland(&self) -> bool {
         matches!(self, Self::Wayland { .. })
     }
@@ -52,6 +63,16 @@ impl Visibility {
             }
             Self::Wayland { vsync, unanswered_since } => {
                 unanswered_since.is_none_or(|since| !*vsync && since.elapsed() < WAYLAND_SILENCE)
+            }
+        }
+    }
+
+    /// Whether the last refusal of a frame is for longer than one refresh of the display.
+    pub fn is_hidden(&self) -> bool {
+        match self {
+            Self::X11 { last_seen, .. } => last_seen.is_none(),
+            Self::Wayland { unanswered_since, .. } => {
+                unanswered_since.is_some_and(|it| it.elapsed() >= WAYLAND_SILENCE)
             }
         }
     }
