@@ -16,9 +16,10 @@ use vkcuda::{
 };
 
 use crate::{
-    isolation::{Server, isolated},
+    isolation::Server,
     messenger::Messenger,
     pattern::{Pattern, expected},
+    validation::{both_ways, is_validated},
     x11::own_window,
 };
 
@@ -89,16 +90,19 @@ fn report(message: &str) {
 /// A `Gpu` on an instance and a device that last as long as the process.
 fn borrow(presenting: bool) -> Result<Gpu> {
     let layers = [c"VK_LAYER_KHRONOS_validation".as_ptr()];
-    let mut extensions = vec![ext::debug_utils::NAME.as_ptr(), ext::validation_features::NAME.as_ptr()];
+    let mut extensions = vec![ext::debug_utils::NAME.as_ptr()];
     if presenting {
         extensions.extend([khr::surface::NAME.as_ptr(), khr::xlib_surface::NAME.as_ptr()]);
     }
     let application = vk::ApplicationInfo::default().api_version(Requirements::API_VERSION);
     let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
     let mut validation = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
-    let info = (vk::InstanceCreateInfo::default().application_info(&application).push_next(&mut validation))
-        .enabled_layer_names(&layers)
-        .enabled_extension_names(&extensions);
+    let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+    if is_validated() {
+        extensions.push(ext::validation_features::NAME.as_ptr());
+        info = info.push_next(&mut validation).enabled_layer_names(&layers);
+    }
+    let info = info.enabled_extension_names(&extensions);
 
     // SAFETY: the device gets what the requirements ask for, its queue is locked, and nothing is ever destroyed.
     unsafe {
@@ -126,7 +130,7 @@ fn borrow(presenting: bool) -> Result<Gpu> {
 
 #[test]
 fn the_frame_after_an_out_of_date_or_failed_one_is_right() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         let (gpu, (window, screen)) = (borrow(true)?, own_window(SIZE)?);
         let (pattern, mut stream) = (Pattern::new(&gpu)?, gpu.stream()?);
         let image = gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, SIZE[0], SIZE[1]))?;
@@ -135,7 +139,8 @@ fn the_frame_after_an_out_of_date_or_failed_one_is_right() {
         let cases = [
             (&STALE_ACQUIRES, 1, Ok(Presented::Queued)),
             (&STALE_ACQUIRES, 100, Ok(Presented::Skipped)),
-            (&STALE_PRESENTS, 1, Ok(Presented::Skipped)),
+            (&STALE_PRESENTS, 1, Ok(Presented::Queued)),
+            (&STALE_PRESENTS, 100, Ok(Presented::Skipped)),
             (&FAILED_PRESENTS, 1, Err(ErrorKind::OutOfMemory)),
         ];
         for (seed, (fault, count, outcome)) in (1..).zip(cases) {
@@ -158,7 +163,7 @@ fn the_frame_after_an_out_of_date_or_failed_one_is_right() {
 
 #[test]
 fn a_device_without_a_swapchain_relays_and_says_why() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         let (gpu, (window, screen)) = (borrow(false)?, own_window(SIZE)?);
         let mut presenter = Presenter::new(&gpu, window, SIZE)?;
         assert_eq!(presenter.route(), Route::Relay);

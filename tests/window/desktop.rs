@@ -12,14 +12,14 @@ use std::{
 use anyhow::Result;
 use vkcuda::{
     Backend, ErrorKind, Gpu, Grid, PresentOptions, Route,
-    window::{Button, Key, Window, WindowBuilder},
+    window::{Window, WindowBuilder},
 };
 
 use crate::{
-    common::open,
     heap,
-    isolation::{Server, eventually, isolated},
+    isolation::{Server, eventually},
     pattern::{Pattern, expected},
+    validation::{both_ways, open},
     x11::Observer,
 };
 
@@ -65,7 +65,7 @@ impl Demo {
     }
 }
 
-fn builder(gpu: &Gpu, name: &str, route: Option<Route>) -> WindowBuilder {
+pub fn builder(gpu: &Gpu, name: &str, route: Option<Route>) -> WindowBuilder {
     let options = route.map_or(PresentOptions::new(), |route| PresentOptions::new().with_route(route));
     Window::builder(name).gpu(gpu).size(SIZE).present_options(options)
 }
@@ -104,7 +104,7 @@ fn life_of_a_window(backend: Backend, route: Option<Route>) -> Result<()> {
 
 #[test]
 fn a_window_survives_resizes_hiding_and_closing_while_hidden() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         [Route::Direct, Route::Relay].into_iter().try_for_each(|route| life_of_a_window(Backend::Cpu, Some(route)))
     });
 }
@@ -112,12 +112,12 @@ fn a_window_survives_resizes_hiding_and_closing_while_hidden() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn a_cuda_window_survives_resizes_hiding_and_closing_while_hidden() {
-    isolated(Server::X11, || life_of_a_window(Backend::Cuda, None));
+    both_ways(Server::X11, || life_of_a_window(Backend::Cuda, None));
 }
 
 #[test]
 fn a_destroyed_window_ends_the_loop_without_an_error() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         let gpu = open(Backend::Cpu);
         for (route, hidden) in [(Route::Direct, true), (Route::Direct, false), (Route::Relay, false)] {
             let demo = Demo::start(builder(&gpu, "doomed", Some(route)), None);
@@ -136,7 +136,7 @@ fn a_destroyed_window_ends_the_loop_without_an_error() {
 
 #[test]
 fn two_windows_run_side_by_side() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         let gpu = open(Backend::Cpu);
         let mut windows = ["one", "two"].map(|name| builder(&gpu, name, None).frames(5).build().unwrap());
         for index in 0..6 {
@@ -149,38 +149,70 @@ fn two_windows_run_side_by_side() {
 }
 
 #[test]
-fn real_mouse_and_key_events_reach_the_frame() {
-    isolated(Server::X11, || {
-        let gpu = open(Backend::Cpu);
-        let mut window = builder(&gpu, "input", None).build()?;
-        window.next_frame()?;
-        let screen = Observer::find("input")?;
-        // Each script ends with Enter, so that all its events have come once that has.
-        let mut play = |script: &str| {
-            screen.xdotool(&format!("{script} key Return"))?;
-            let (mut keys, mut clicked, mut wheel, mut motion) = (Vec::new(), false, 0.0, [0.0; 2]);
-            let (mouse, holds_left) = eventually("Enter was pressed", || {
-                let frame = window.next_frame().unwrap().unwrap();
-                let mouse = frame.mouse();
-                keys.extend_from_slice(frame.presses());
-                assert_eq!(frame.pressed(Key::Char('S')), frame.presses().contains(&Key::Char('s')));
-                assert_eq!(frame.held(Key::Char(' ')), frame.held(Key::Space));
-                clicked |= mouse.pressed(Button::Right) && mouse.held(Button::Right);
-                (wheel, motion) = (wheel + mouse.wheel(), [0, 1].map(|axis| motion[axis] + mouse.motion()[axis]));
-                frame.pressed(Key::Enter).then(|| (mouse, frame.held(Key::Left)))
-            });
-            anyhow::Ok((mouse, keys, clicked, wheel, motion, holds_left))
+fn a_hidden_window_holds_up_no_other_of_its_thread() {
+    both_ways(Server::X11, || {
+        let (gpu, seen) = (open(Backend::Cpu), Arc::new([AtomicU64::new(0), AtomicU64::new(0)]));
+        let (mut windows, counts) =
+            (["one", "two"].map(|name| builder(&gpu, name, None).build().unwrap()), seen.clone());
+        let looping = thread::spawn(move || {
+            loop {
+                for (window, count) in windows.iter_mut().zip(&*counts) {
+                    let Some(frame) = window.next_frame().unwrap() else { return };
+                    assert_eq!(frame.is_visible(), frame.delta() > 0.0);
+                    count.fetch_add(frame.is_visible().into(), Ordering::Relaxed);
+                }
+            }
+        });
+        let screens = [Observer::find("one")?, Observer::find("two")?];
+        let await_running = |wanted: [bool; 2]| {
+            eventually(&format!("the windows ran as in {wanted:?}"), || {
+                let before = seen.each_ref().map(|count| count.load(Ordering::Relaxed));
+                thread::sleep(Duration::from_millis(200));
+                ([0, 1].map(|at| seen[at].load(Ordering::Relaxed) > before[at]) == wanted).then_some(())
+            })
         };
+        for hidden in [0, 1] {
+            await_running([true; 2]);
+            screens[hidden].hide()?;
+            await_running([hidden != 0, hidden != 1]);
+            screens[1 - hidden].hide()?;
+            await_running([false; 2]);
+            screens[hidden].restore()?;
+            await_running([hidden == 0, hidden == 1]);
+            screens[1 - hidden].restore()?;
+        }
+        screens.iter().try_for_each(Observer::hide)?;
+        await_running([false; 2]);
+        screens[0].close()?;
+        eventually("the loop ended", || looping.is_finished().then_some(()));
+        looping.join().unwrap();
+        Ok(())
+    });
+}
 
-        let (mouse, keys, clicked, ..) = play("mousemove 30 20 click 3 key shift+s space F11")?;
-        assert_eq!((mouse.position(), clicked), ([30.0, 20.0], true));
-        assert_eq!(keys, [Key::Shift, Key::Char('s'), Key::Space, Key::Function(11), Key::Enter]);
-        let (mouse, _, _, wheel, motion, holds_left) = play("mousedown 1 mousemove 50 15 click 4 keydown Left")?;
-        assert_eq!((mouse.buttons(), motion, holds_left), (1, [20.0, -5.0], true));
-        assert!(wheel > 0.0 && mouse.wheel_total() == wheel, "{mouse:?}");
-        play("mouseup 1 keyup Left")?;
-        let (mouse, .., holds_left) = play("mousemove 1 1")?;
-        assert_eq!((mouse.buttons(), holds_left), (0, false));
+#[test]
+fn a_screen_of_30_bits_shows_the_picture() {
+    both_ways(Server::X11OfDepth(30), || {
+        let gpu = open(Backend::Cpu);
+        for route in [None, Some(Route::Relay)] {
+            let demo = Demo::start(builder(&gpu, "deep", route), None);
+            let screen = Observer::find("deep")?;
+            screen.await_pixels(SIZE, &expected(SIZE, SIZE[0]), route);
+            screen.resize([97, 61])?;
+            screen.await_pixels([97, 61], &expected([97, 61], 97), route);
+            screen.close()?;
+            demo.thread.join().unwrap()?;
+            eventually("the window went", || (!screen.exists()).then_some(()));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_screen_of_16_bits_is_named_as_the_cause() {
+    both_ways(Server::X11OfDepth(16), || {
+        let error = builder(&open(Backend::Cpu), "shallow", None).build()?.next_frame().unwrap_err().to_string();
+        assert!(error.contains("depth of only 16") && !error.contains("install"), "{error}");
         Ok(())
     });
 }
@@ -199,7 +231,7 @@ fn kernel_fault(backend: Backend, route: Option<Route>) -> Result<()> {
 
 #[test]
 fn a_kernel_fault_ends_the_loop_with_its_error() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         [Route::Direct, Route::Relay].into_iter().try_for_each(|route| kernel_fault(Backend::Cpu, Some(route)))
     });
 }
@@ -207,5 +239,5 @@ fn a_kernel_fault_ends_the_loop_with_its_error() {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn a_cuda_kernel_fault_ends_the_loop_with_its_error() {
-    isolated(Server::X11, || kernel_fault(Backend::Cuda, None));
+    both_ways(Server::X11, || kernel_fault(Backend::Cuda, None));
 }

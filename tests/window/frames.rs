@@ -6,16 +6,16 @@ use vkcuda::{
 };
 
 use crate::{
-    common::open,
-    isolation::{Server, isolated},
+    isolation::Server,
     pattern::{Pattern, assert_same, expected, upload},
+    validation::{both_ways, open},
 };
 
 const SIZE: [u32; 2] = [37, 19];
 
 #[test]
 fn offscreen_frames_step_by_a_sixtieth_and_keep_their_picture() {
-    isolated(Server::None, || {
+    both_ways(Server::None, || {
         let gpu = open(Backend::Cpu);
         let mut window = Window::builder("").gpu(&gpu).size(SIZE).frames(7).offscreen(true).build()?;
         let (pattern, mut times) = (Pattern::new(&gpu)?, Vec::new());
@@ -38,17 +38,21 @@ fn offscreen_frames_step_by_a_sixtieth_and_keep_their_picture() {
 }
 
 #[test]
-fn feedback_sees_the_last_target_and_starts_from_zero() {
+fn feedback_sees_the_last_target_that_was_drawn_and_starts_from_zero() {
     const COUNT: &str = r#"
     extern "C" __global__ void count(cudaSurfaceObject_t target, cudaTextureObject_t previous) {
         surf2Dwrite(tex2D<float>(previous, 0.0f, 0.0f) + 0.2f, target, 4 * threadIdx.x, 0);
     }"#;
-    isolated(Server::None, || {
+    both_ways(Server::None, || {
         let (gpu, mut seen) = (open(Backend::Cpu), Vec::new());
         Window::builder("").gpu(&gpu).size([1, 1]).format(Format::R32Float).offscreen(true).run(|gpu| {
             let (count, seen) = (gpu.compile(COUNT)?.function("count")?, &mut seen);
             Ok(move |frame: &mut Frame| {
                 let grid = Grid::new([1; 3], [frame.size()[0], 1, 1]);
+                if frame.index() == 2 {
+                    let failed = frame.compute_with_previous(|_, _, _| Err::<(), _>(Error::other("mine")));
+                    assert_eq!((failed.unwrap_err().kind(), frame.read_pixels()?[0] / 51), (ErrorKind::Other, 2));
+                }
                 frame.compute_with_previous(|cuda, target, previous| {
                     // SAFETY: the kernel takes these two arguments, and there is one thread a pixel.
                     unsafe { cuda.launch(&count, grid, (target.surface(0)?, previous.texture(&Sampler::POINT)?)) }
@@ -70,7 +74,7 @@ fn feedback_sees_the_last_target_and_starts_from_zero() {
 
 #[test]
 fn errors_end_the_loop_and_name_their_cause() {
-    isolated(Server::None, || {
+    both_ways(Server::None, || {
         let gpu = open(Backend::Cpu);
         let builder = || Window::builder("").gpu(&gpu).offscreen(true);
         for size in [[0, 1], [1, u32::MAX]] {

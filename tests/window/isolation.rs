@@ -18,9 +18,11 @@ const SECONDS: u32 = 180;
 /// The size of every test's screen.
 pub const SCREEN: [u32; 2] = [640, 480];
 
+#[derive(Clone, Copy)]
 pub enum Server {
     None,
     X11,
+    X11OfDepth(u32),
     Wayland {
         scale: u32,
     },
@@ -29,14 +31,24 @@ pub enum Server {
 }
 
 pub fn isolated(server: Server, test: impl FnOnce() -> anyhow::Result<()>) {
+    isolated_with(server, &[&[]], test);
+}
+
+/// Runs the test once with each set of further variables.
+pub fn isolated_with(server: Server, runs: &[&[(&str, &str)]], test: impl FnOnce() -> anyhow::Result<()>) {
     if env::var_os(HAS_SERVER).is_some() {
         return test().unwrap();
     }
+    runs.iter().for_each(|variables| run_child(server, variables));
+}
+
+fn run_child(server: Server, variables: &[(&str, &str)]) {
     let folder = tempfile::tempdir().unwrap();
     let (_server, x11, wayland) = match server {
         Server::None => (None, String::new(), ""),
-        Server::X11 => {
-            let (server, display) = start_xvfb();
+        Server::X11 => return run_child(Server::X11OfDepth(24), variables),
+        Server::X11OfDepth(depth) => {
+            let (server, display) = start_xvfb(depth);
             (Some(server), display, "")
         }
         Server::Wayland { scale } => (Some(start_weston(folder.path(), scale, &[])), String::new(), "wayland"),
@@ -51,7 +63,8 @@ pub fn isolated(server: Server, test: impl FnOnce() -> anyhow::Result<()>) {
         ("WINIT_X11_SCALE_FACTOR", "1"),
         ("XDG_RUNTIME_DIR", folder.path().to_str().unwrap()),
     ];
-    assert!(ran_in_child(SECONDS, &environment));
+    println!("running with {variables:?}");
+    assert!(ran_in_child(SECONDS, &[&environment, variables].concat()));
 }
 
 /// Tries again and again until `attempt` gives something.
@@ -79,10 +92,10 @@ impl Drop for Process {
     }
 }
 
-fn start_xvfb() -> (Process, String) {
+fn start_xvfb(depth: u32) -> (Process, String) {
     let mut xvfb = Command::new("Xvfb");
     xvfb.args(["-displayfd", "1", "-noreset", "+extension", "GLX", "-screen", "0"]);
-    xvfb.arg(format!("{}x{}x24", SCREEN[0], SCREEN[1]));
+    xvfb.arg(format!("{}x{}x{depth}", SCREEN[0], SCREEN[1]));
     xvfb.args(env::var("XKB_CONFIG_ROOT").into_iter().flat_map(|folder| ["-xkbdir".to_owned(), folder]));
     let mut server = Process(xvfb.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("Xvfb is installed"));
     let mut display = String::new();

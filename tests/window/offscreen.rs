@@ -4,13 +4,13 @@ use anyhow::Result;
 use vkcuda::{Backend, ErrorKind, Filter, Format, Gpu, ImageDesc, PresentOptions, Presenter, Shape, ash::vk};
 
 use crate::{
-    common::open,
     heap,
-    isolation::{Server, isolated},
+    isolation::Server,
     pattern::{assert_same, expected, in_every_format, upload},
+    validation::{both_ways, open},
 };
 
-fn through(gpu: &Gpu, options: PresentOptions, from: (Format, [u32; 2], &[u8]), to: [u32; 2]) -> Result<Vec<u8>> {
+pub fn through(gpu: &Gpu, options: PresentOptions, from: (Format, [u32; 2], &[u8]), to: [u32; 2]) -> Result<Vec<u8>> {
     let mut presenter = Presenter::offscreen_with_options(gpu, to, &options)?;
     presenter.present(&upload(gpu, from.0, from.1, from.2)?)?;
     Ok(presenter.read_pixels()?)
@@ -49,18 +49,18 @@ fn conversions(backend: Backend) -> Result<()> {
 
 #[test]
 fn values_are_converted_and_scaled_as_documented() {
-    isolated(Server::None, || conversions(Backend::Cpu));
+    both_ways(Server::None, || conversions(Backend::Cpu));
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn values_are_converted_and_scaled_as_documented_on_cuda() {
-    isolated(Server::None, || conversions(Backend::Cuda));
+    both_ways(Server::None, || conversions(Backend::Cuda));
 }
 
 #[test]
 fn bad_input_is_refused_by_name() {
-    isolated(Server::None, || {
+    both_ways(Server::None, || {
         let (gpu, other) = (open(Backend::Cpu), open(Backend::Cpu));
         let refused = |error: vkcuda::Error, cause: &str| {
             assert!(error.kind() == ErrorKind::InvalidInput && error.message().contains(cause), "{error:?}");
@@ -89,7 +89,7 @@ fn bad_input_is_refused_by_name() {
 
 #[test]
 fn a_warm_present_allocates_nothing() {
-    isolated(Server::None, || {
+    both_ways(Server::None, || {
         let gpu = open(Backend::Cpu);
         let image = gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 8, 8))?;
         let mut presenter =

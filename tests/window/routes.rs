@@ -4,9 +4,9 @@ use anyhow::Result;
 use vkcuda::{Backend, ErrorKind, Format, ImageDesc, PresentOptions, Presented, Presenter, QueueKind, Ring, Route};
 
 use crate::{
-    common::open,
-    isolation::{Server, isolated},
+    isolation::Server,
     pattern::{Pattern, expected, in_every_format, upload},
+    validation::{both_ways, open},
     x11::own_window,
 };
 
@@ -48,13 +48,13 @@ fn colours(backend: Backend) -> Result<()> {
 
 #[test]
 fn every_format_shows_the_same_bytes_on_unorm_and_srgb_swapchains() {
-    isolated(Server::X11, || colours(Backend::Cpu));
+    both_ways(Server::X11, || colours(Backend::Cpu));
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn every_format_shows_the_same_bytes_from_cuda() {
-    isolated(Server::X11, || colours(Backend::Cuda));
+    both_ways(Server::X11, || colours(Backend::Cuda));
 }
 
 /// One write is shown by three presents; the last of 300 frames is right, and so is the one after 200 resizes.
@@ -99,18 +99,18 @@ fn frames(backend: Backend) -> Result<()> {
 
 #[test]
 fn frames_stay_right_through_repeats_and_resizes() {
-    isolated(Server::X11, || frames(Backend::Cpu));
+    both_ways(Server::X11, || frames(Backend::Cpu));
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn frames_from_cuda_stay_right_through_repeats_and_resizes() {
-    isolated(Server::X11, || frames(Backend::Cuda));
+    both_ways(Server::X11, || frames(Backend::Cuda));
 }
 
 #[test]
 fn a_refused_or_skipped_frame_does_not_spoil_the_next() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         let (gpu, (window, screen)) = (open(Backend::Cpu), own_window(SIZE)?);
         let mut queue = gpu.queue(QueueKind::Graphics)?;
         for (seed, route) in (0..).zip(ROUTES) {
@@ -138,7 +138,7 @@ fn a_refused_or_skipped_frame_does_not_spoil_the_next() {
 
 #[test]
 fn the_fastest_route_that_the_swapchain_allows_is_the_default() {
-    isolated(Server::X11, || {
+    both_ways(Server::X11, || {
         let (gpu, (window, _)) = (open(Backend::Cpu), own_window(SIZE)?);
         let with_format = |format| {
             Presenter::with_options(&gpu, window.clone(), SIZE, &PresentOptions::new().with_swapchain_format(format))

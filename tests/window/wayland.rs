@@ -4,21 +4,29 @@ use std::{
     process::Command,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use vkcuda::{
-    Backend, Gpu, PresentOptions, Route,
+    Backend, Format, Gpu, Image, PresentOptions, Presented, Presenter, Route,
     window::{Window, WindowBuilder},
+};
+use winit::{
+    application::ApplicationHandler,
+    event::WindowEvent,
+    event_loop::{ActiveEventLoop, EventLoop},
+    platform::{pump_events::EventLoopExtPumpEvents, wayland::EventLoopBuilderExtWayland},
+    window::WindowId,
 };
 
 use crate::{
-    common::open,
     desktop::Demo,
-    isolation::{SCREEN, Server, eventually, isolated},
-    pattern::{Pattern, expected},
+    isolation::{SCREEN, Server, eventually},
+    pattern::{Pattern, expected, upload},
+    validation::{both_ways, open},
 };
 
 fn screenshot() -> Result<Vec<u8>> {
@@ -34,7 +42,7 @@ fn builder(gpu: &Gpu, route: Route) -> WindowBuilder {
 
 #[test]
 fn every_route_fills_the_screen_with_exact_pixels() {
-    isolated(Server::RenderingWayland, || {
+    both_ways(Server::RenderingWayland, || {
         let gpu = open(Backend::Cpu);
         let pattern = Pattern::new(&gpu)?;
         for (seed, route) in (0..).zip([Route::Direct, Route::Copy, Route::Relay]) {
@@ -53,14 +61,15 @@ fn every_route_fills_the_screen_with_exact_pixels() {
 /// The compositor drops a client whose buffer does not suit its scale or its full-screen size.
 #[test]
 fn frames_follow_the_scale_factor_through_a_storm_of_resizes() {
-    isolated(Server::Wayland { scale: 2 }, || {
+    both_ways(Server::Wayland { scale: 2 }, || {
         let gpu = open(Backend::Cpu);
         let pattern = Pattern::new(&gpu)?;
         for (route, vsync, steps) in [(Route::Direct, true, 20), (Route::Copy, false, 200), (Route::Relay, false, 200)]
         {
             let mut window = builder(&gpu, route).vsync(vsync).build()?;
             eventually("the scale came", || (window.next_frame().unwrap()?.scale_factor() == 2.0).then_some(()));
-            let mut wanted = [128, 128];
+            // The size is in pixels, whatever the scale.
+            let mut wanted = [64, 64];
             for step in 0..steps {
                 let frame = window.next_frame()?.context("the window closed")?;
                 assert_eq!(frame.size(), wanted);
@@ -82,7 +91,7 @@ fn frames_follow_the_scale_factor_through_a_storm_of_resizes() {
 
 #[test]
 fn a_minimised_window_draws_nothing_and_can_be_closed() {
-    isolated(Server::Wayland { scale: 1 }, || {
+    both_ways(Server::Wayland { scale: 1 }, || {
         let gpu = open(Backend::Cpu);
         for (route, vsync) in [(Route::Direct, true), (Route::Relay, true), (Route::Direct, false)] {
             let stop = Arc::new(AtomicBool::new(false));
@@ -99,7 +108,7 @@ fn a_minimised_window_draws_nothing_and_can_be_closed() {
 /// On X11 lavapipe hands out the same image every time, so only here would validation see a shared semaphore.
 #[test]
 fn no_present_semaphore_is_signalled_while_a_swapchain_may_use_it() {
-    isolated(Server::Wayland { scale: 1 }, || {
+    both_ways(Server::Wayland { scale: 1 }, || {
         let gpu = open(Backend::Cpu);
         let pattern = Pattern::new(&gpu)?;
         for route in [Route::Direct, Route::Relay] {
@@ -109,6 +118,76 @@ fn no_present_semaphore_is_signalled_while_a_swapchain_may_use_it() {
                 pattern.draw(frame, drawn)
             })?;
             assert_eq!(drawn, 300);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_minimised_window_holds_up_no_other_of_its_thread() {
+    both_ways(Server::Wayland { scale: 1 }, || {
+        let gpu = open(Backend::Cpu);
+        let (mut hidden, mut shown) = (builder(&gpu, Route::Direct).build()?, builder(&gpu, Route::Direct).build()?);
+        let mut unseen = 0;
+        eventually("the other window drew 20 frames alone", || {
+            let frame = hidden.next_frame().unwrap()?;
+            if frame.index() == 5 {
+                frame.minimize();
+            }
+            unseen = if frame.is_visible() { 0 } else { unseen + 1 };
+            (shown.next_frame().unwrap()?.is_visible() && unseen >= 20).then_some(())
+        });
+        Ok(())
+    });
+}
+
+/// The loop of the manual, in which every third frame is skipped.
+struct OwnLoop {
+    presenter: Presenter,
+    window: Arc<winit::window::Window>,
+    image: Image,
+    redraws: u32,
+}
+
+impl ApplicationHandler for OwnLoop {
+    fn resumed(&mut self, _: &ActiveEventLoop) {}
+
+    fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
+        if event == WindowEvent::RedrawRequested {
+            let is_empty = self.redraws.is_multiple_of(3);
+            self.presenter.resize(if is_empty { [0, 0] } else { self.window.inner_size().into() }).unwrap();
+            let outcome = self.presenter.present(&self.image).unwrap();
+            assert!(!is_empty || outcome == Presented::Skipped);
+            self.window.request_redraw();
+            self.redraws += 1;
+        }
+    }
+}
+
+#[test]
+fn a_loop_of_redraw_requests_goes_on_after_a_skipped_frame() {
+    both_ways(Server::Wayland { scale: 1 }, || {
+        let (gpu, mut events) = (open(Backend::Cpu), EventLoop::builder().with_any_thread(true).build()?);
+        for route in [Route::Direct, Route::Relay] {
+            let size = winit::dpi::PhysicalSize::new(64, 64);
+            #[allow(deprecated, reason = "the loop is pumped")]
+            let window =
+                Arc::new(events.create_window(winit::window::Window::default_attributes().with_inner_size(size))?);
+            let options = PresentOptions::new().with_route(route);
+            let mut presenter = Presenter::with_options(&gpu, window.clone(), size.into(), &options)?;
+            let (notified, notices) = (window.clone(), Arc::new(AtomicU32::new(0)));
+            let count = notices.clone();
+            presenter.set_pre_present_notify(move || {
+                count.fetch_add(1, Ordering::Relaxed);
+                notified.pre_present_notify();
+            });
+            window.request_redraw();
+            let image = upload(&gpu, Format::Rgba8Unorm, [1, 1], &[255; 4])?;
+            let mut own = OwnLoop { presenter, window, image, redraws: 0 };
+            eventually("ten frames were shown", || {
+                events.pump_app_events(Some(Duration::from_millis(10)), &mut own);
+                (notices.load(Ordering::Relaxed) >= 10).then_some(())
+            });
         }
         Ok(())
     });

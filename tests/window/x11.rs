@@ -40,7 +40,10 @@ impl Observer {
     /// What is on the screen, as opaque RGBA.
     pub fn pixels(&self, [width, height]: [u32; 2]) -> Option<Vec<u8>> {
         let asked = self.connection.get_image(ImageFormat::Z_PIXMAP, self.id, 0, 0, width as u16, height as u16, !0);
-        Some(asked.ok()?.reply().ok()?.data.chunks(4).flat_map(|pixel| [pixel[2], pixel[1], pixel[0], 255]).collect())
+        let reply = asked.ok()?.reply().ok()?;
+        let bits = u32::from(reply.depth / 3);
+        let rgba = |word: u32| [3, 2, 1].map(|end| (word >> (end * bits - 8)) as u8).into_iter().chain([255]);
+        Some(reply.data.as_chunks().0.iter().flat_map(|&pixel| rgba(u32::from_le_bytes(pixel))).collect())
     }
 
     #[track_caller]
