@@ -14,6 +14,7 @@ on_every_backend!(
     bytes_reach_the_png_unchanged,
     every_field_of_frame_arrives,
     float_targets_feed_back_what_bytes_cannot_hold,
+    light_is_mapped_as_the_options_say,
     a_trap_fails_and_keeps_the_old_picture,
     ctrl_c_keeps_the_old_picture,
     a_trace_is_in_causal_order,
@@ -56,6 +57,19 @@ fn float_targets_feed_back_what_bytes_cannot_hold(backend: Backend) {
     for (format, bytes) in [("rgba16f", 8), ("RGBA32F", 16)] {
         folder.run(backend, &format!("k.cu --size 3x2 --frames 3 --format {format} -o out.png")).ends_with(0);
         assert_eq!(*folder.picture("out.png"), [255, 51, bytes, 0].repeat(6));
+    }
+}
+
+fn light_is_mapped_as_the_options_say(backend: Backend) {
+    let folder = Folder::with_kernel(
+        "vkcuda::store2D(target, frame.format, x, y, make_float4(sqrtf(frame.time - 1), 3, 8, 1));",
+    );
+    for (options, pixel) in [
+        ("--format rgba16f", [0, 255, 255, 255]),
+        ("--format rgba32f --exposure -1 --tone-curve reinhard --linear-light", [0, 203, 231, 255]),
+    ] {
+        folder.run(backend, &format!("k.cu --size 1x1 -o out.png {options}")).ends_with(0);
+        assert_eq!(*folder.picture("out.png"), pixel);
     }
 }
 

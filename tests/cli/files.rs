@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, Permissions},
+    fs::{self, File, Permissions},
     os::unix::{
         ffi::OsStrExt,
         fs::{FileTypeExt, PermissionsExt, symlink},
@@ -46,29 +46,32 @@ fn a_pattern_names_each_frame_in_its_format() {
 fn bad_destinations_are_refused_before_compiling() {
     let folder = Folder::new();
     folder.write("k.cu", "#include \"lib/a.cuh\"\n#error compiled");
-    folder.write("lib/a.cuh", "  #  include \"b.inc\"");
-    folder.write("lib/b.inc", "");
+    folder.write("lib/a.cuh", "  #  include \"b.png\"");
+    folder.write("lib/b.png", "");
     folder.write("in-7.png", "picture");
     symlink("k.cu", folder.path("link.png")).unwrap();
     fs::hard_link(folder.path("in-7.png"), folder.path("twin.png")).unwrap();
+    symlink("k.cu", folder.path("link.json")).unwrap();
+    symlink("out.png", folder.path("out.json")).unwrap();
+    symlink("3.png", folder.path("3.json")).unwrap();
+    fs::create_dir(folder.path("folder.png")).unwrap();
     let before = folder.names();
     for (options, cause) in [
         ("-o absent/out.png", "absent/out.png: No such file"),
         ("-o absent/%d.png", "absent/0.png: No such file"),
         ("-o k.cu/out.png", "Not a directory"),
-        ("-o lib", "is a folder"),
-        ("-o new/", "is a folder"),
+        ("-o folder.png", "is a folder"),
+        ("-o new.png/", "is a folder"),
         (&format!("-o {}.png", "n".repeat(300)), "too long"),
         ("-o out.png --trace absent/t.json", "absent/t.json"),
-        ("-o ./k.cu", "overwrite the kernel's source"),
         ("-o link.png", "overwrite the kernel's source"),
-        ("-o lib/b.inc", "overwrite the kernel's source"),
-        ("--trace k.cu", "overwrite the kernel's source"),
+        ("-o lib/b.png", "overwrite the kernel's source"),
+        ("--trace link.json", "overwrite the kernel's source"),
         ("-o lib/../in-7.png", "overwrite the input"),
         ("-o twin.png", "overwrite the input"),
         ("-o in-%d.png --frames 4000000000", "in-7.png: it would overwrite the input"),
-        ("-o out.png --trace ./out.png", "overwrite the trace"),
-        ("-o %d.png --frames 9 --trace 3.png", "overwrite the trace"),
+        ("-o out.png --trace out.json", "overwrite the trace"),
+        ("-o %d.png --frames 9 --trace 3.json", "overwrite the trace"),
     ] {
         folder.run(Backend::Cpu, &format!("k.cu --input in-7.png {options}")).fails(1, &["cannot write", cause]);
     }
@@ -94,4 +97,40 @@ fn links_permissions_and_pipes_outlast_a_write() {
     assert_eq!(metadata("real/private.png").permissions().mode() & 0o777, 0o600);
     assert_eq!(metadata("real/new.png").permissions(), metadata("k.cu").permissions());
     assert_eq!(words(&image::load_from_memory(&reader.join().unwrap()).unwrap().into_rgba8()), [2]);
+}
+
+#[test]
+fn a_name_that_does_not_say_its_format_is_refused() {
+    let folder = Folder::with_kernel("put(1);");
+    for name in ["waves.cu", "clip.mp4", "map.ktx2", "light.pfm", "Makefile", "a.png.bak"] {
+        folder.write(name, "mine");
+        folder.run(Backend::Cpu, &format!("-o {name}")).fails(2, &[name, ".png or .jpg"]);
+        folder.run(Backend::Cpu, &format!("-o out.png --trace {name}")).fails(2, &[name, ".json"]);
+        assert_eq!(folder.read(name), b"mine");
+    }
+    folder.run(Backend::Cpu, "-o t.json").fails(2, &[".png"]);
+    folder.run(Backend::Cpu, "--trace out.png").fails(2, &[".json"]);
+}
+
+#[test]
+fn a_stream_is_added_to() {
+    let folder = Folder::with_kernel("put(7);");
+    symlink("/dev/stdout", folder.path("link.json")).unwrap();
+    let added = |options: &str| {
+        folder.write("log.txt", "earlier\n");
+        let log = File::options().append(true).open(folder.path("log.txt")).unwrap();
+        let mut command = folder.run(Backend::Cpu, &format!("k.cu --size 1x1 {options}"));
+        // Any descriptor will do, so the one for input stands for the others.
+        match options.contains("fd/0") {
+            true => command.stdin(log),
+            false => command.stdout(log),
+        };
+        assert!(command.output().unwrap().status.success(), "{options}");
+        folder.read("log.txt").strip_prefix(b"earlier\n").expect(options).to_vec()
+    };
+    for name in ["/dev/stdout", "link.json", "/dev/fd/0"] {
+        let trace: serde_json::Value = serde_json::from_slice(&added(&format!("-o out.png --trace {name}"))).unwrap();
+        assert!(trace["traceEvents"].is_array());
+    }
+    assert_eq!(words(&image::load_from_memory(&added("-o /dev/stdout")).unwrap().into_rgba8()), [7]);
 }

@@ -1,5 +1,7 @@
 //! The pictures that `--input` takes.
 
+use std::process::Command;
+
 use image::{
     ExtendedColorType, GrayImage, ImageBuffer, ImageEncoder, LumaA, Rgb, RgbImage, RgbaImage, codecs::jpeg::JpegEncoder,
 };
@@ -7,7 +9,7 @@ use vkcuda::Backend;
 
 use crate::{
     common::on_every_backend,
-    program::{Folder, Start},
+    program::{Folder, Start, program},
 };
 
 on_every_backend!(
@@ -91,4 +93,14 @@ fn bad_pictures_are_refused_before_compiling() {
         folder.run(Backend::Cpu, &format!("k.cu -i {name} -o out.png")).fails(1, &[name, cause]);
     }
     folder.run(Backend::Cpu, "k.cu -i absent.png -o out.png").fails(1, &["absent.png", "No such file"]);
+}
+
+#[test]
+fn a_picture_that_does_not_fit_in_memory_is_an_error() {
+    let folder = Folder::with_kernel("#error compiled");
+    // Its header claims 16,384 by 16,384 pixels of 8 bytes.
+    folder.write("in.png", include_bytes!("pictures/two-gigabytes.png"));
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -v 1800000 && exec "$0" run k.cu -i in.png -o out.png"#]).arg(program());
+    limited.current_dir(folder.path("")).fails(1, &["in.png", "16384x16384", "not enough memory"]);
 }

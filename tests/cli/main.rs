@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod desktop;
 mod drawing;
 mod files;
 mod input;

@@ -23,13 +23,21 @@ fn info_shows_the_paired_device(backend: Backend) {
 }
 
 fn check_passes(backend: Backend) {
-    let printed = Folder::new().command(&format!("check --backend {backend} --seed 1 --cases 3")).ends_with(0);
-    assert!(printed.stdout.contains("3 exact, 0 failed"), "{}", printed.stdout);
+    let folder = Folder::new();
+    let mut check = folder.command(&format!("check --backend {backend} --seed 1 --cases 3"));
+    let printed = check.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").ends_with(0).stdout;
+    assert!(printed.contains("3 exact, 0 failed"), "{printed}");
+    let report = printed.split_once("For a report").unwrap().1;
+    println!("{report}");
+    for words in ["device:", &format!("back end:    {backend}"), "3 cases exact", "wide stores: exact", "no display"] {
+        assert!(report.contains(words), "{words:?} is not in: {report}");
+    }
+    assert!(!report.contains('/'), "{report}");
 }
 
 #[test]
 fn check_names_back_ends_as_run_does() {
-    Folder::new().command("check --backend auto --seed 1 --cases 1").ends_with(0);
+    Folder::new().command("check --backend auto --seed 1 --cases 1 --no-window").ends_with(0);
     Folder::new().command("check --backend metal").fails(2, &["auto", "cuda", "cpu"]);
 }
 
@@ -69,6 +77,10 @@ fn wrong_usage_has_status_2() {
         ("run --frames 0", "--frames"),
         ("run --backend metal", "auto, cuda"),
         ("run --format r8", "rgba16f"),
+        ("run --timeout 0", "above 0"),
+        ("run --timeout nan", "above 0"),
+        ("run --route offscreen", "direct, copy or relay"),
+        ("run --tone-curve film", "reinhard"),
         ("run -o out.gif", "PNG and JPEG"),
         ("run -o %d-%d.png", "one number"),
         ("run -o %099999999999999999999999d.png", "20 digits"),
@@ -104,4 +116,12 @@ fn closed_streams_are_no_panic() {
 fn with_no_display_the_error_suggests_an_output() {
     let folder = Folder::with_kernel("put(1);");
     folder.run(Backend::Cpu, "k.cu").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").fails(1, &["--output"]);
+}
+
+#[test]
+fn the_timeout_can_be_chosen() {
+    let folder = Folder::with_kernel("for (int i = 0; i < 1500; i++) __nanosleep(1000000); put(1);");
+    folder.run(Backend::Cpu, "k.cu --size 1x1 -o out.png --timeout 0.3").fails(1, &["300ms", "--timeout"]);
+    assert_eq!(folder.names(), ["k.cu"]);
+    folder.run(Backend::Cpu, "k.cu --size 1x1 -o out.png --timeout 1e12").ends_with(0);
 }

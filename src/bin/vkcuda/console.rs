@@ -27,5 +27,6 @@ pub fn report(error: &anyhow::Error) {
         true => text,
         false => format!("{text}: {cause}"),
     });
-    note(format_args!("error: {}", text.unwrap_or_default()));
+    // The library's remedy for a timeout names its builder, and here the same choice is an option.
+    note(format_args!("error: {}", text.unwrap_or_default().replace("GpuBuilder::timeout", "--timeout")));
 }

@@ -1,7 +1,9 @@
-//! The options that choose a device, which `run` and `check` share.
+//! The options that choose a device and its route to a window, which `run` and `check` share.
+
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use vkcuda::{Backend, Gpu, GpuBuilder};
+use vkcuda::{Backend, Gpu, GpuBuilder, PresentOptions, Route};
 
 #[derive(clap::Args, Debug)]
 pub struct DeviceChoice {
@@ -12,6 +14,14 @@ pub struct DeviceChoice {
     /// The back end's device, as `vkcuda info` numbers it
     #[arg(long = "device", value_name = "N")]
     pub index: Option<usize>,
+
+    /// Give up when the device has finished nothing for this long [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
+
+    /// Present by this route or fail [default: $VKCUDA_ROUTE, or the fastest that works]
+    #[arg(long, value_name = "direct|copy|relay")]
+    route: Option<Route>,
 }
 
 /// `None` is `auto`.
@@ -23,7 +33,16 @@ fn backend_parser() -> impl TypedValueParser<Value = BackendChoice> {
     PossibleValuesParser::new(["auto"].into_iter().chain(names)).map(|name| BackendChoice(name.parse().ok()))
 }
 
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let timeout = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    timeout.filter(|timeout| !timeout.is_zero()).ok_or("a timeout is a number of seconds above 0")
+}
+
 impl DeviceChoice {
+    pub fn present_options(&self) -> PresentOptions {
+        self.route.into_iter().fold(PresentOptions::new(), PresentOptions::with_route)
+    }
+
     pub fn builder(&self) -> GpuBuilder {
         let mut builder = Gpu::builder().cpu_fallback(true);
         if let Some(backend) = self.backend.0 {
@@ -32,6 +51,6 @@ impl DeviceChoice {
         if let Some(index) = self.index {
             builder = builder.device_index(index);
         }
-        builder
+        self.timeout.into_iter().fold(builder, GpuBuilder::timeout)
     }
 }

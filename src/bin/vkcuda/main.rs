@@ -19,13 +19,13 @@ use vkcuda::Survey;
 enum Command {
     /// Shows a kernel's picture in a window and reloads it when it is saved, or saves the picture
     Run(run::Options),
-    /// Lists devices, their pairing and library versions, and says how to mend what is missing
+    /// Lists devices, their pairing and library versions, and says how to fix what is missing
     Info {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Shares random images and buffers both ways on this machine's drivers, and checks every byte
+    /// Shares random images and buffers both ways on this machine's drivers, checks every byte, and presents
     Check(check::Options),
 }
 

@@ -1,24 +1,33 @@
 //! `vkcuda check`: the conformance suite, on this machine's drivers.
 
+mod stores;
 mod suite;
+mod summary;
+mod window;
 
 use std::{
     fmt::Write as _,
     hash::{BuildHasher, RandomState},
     ops::ControlFlow,
-    sync::{Arc, Mutex, atomic::Ordering},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Instant,
 };
 
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use vkcuda::Gpu;
+use vkcuda::{Gpu, Source};
 
-use self::suite::{
-    case::Case,
-    kernels::Kernels,
-    report::{Failure, Tally},
-    rig::{Outcome, Rig},
+use self::{
+    suite::{
+        case::Case,
+        kernels::Kernels,
+        report::{Failure, Tally},
+        rig::{Outcome, Rig},
+    },
+    summary::Summary,
 };
 use crate::{
     console::{note, print},
@@ -42,6 +51,9 @@ pub struct Options {
     /// Runs only this case of the seed
     #[arg(long, value_name = "N", requires = "seed", conflicts_with = "cases")]
     case: Option<u64>,
+    /// Opens no window, even where there is a display
+    #[arg(long)]
+    no_window: bool,
     /// Runs under Vulkan's validation layer, and fails on any message
     #[arg(long)]
     validate: bool,
@@ -52,17 +64,40 @@ pub fn run(options: &Options) -> Result<()> {
     let gpu = open(options, messages.clone())?;
     let seed = options.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000);
     print(format_args!("Checking the {} back end on {}, with seed {seed}", gpu.backend(), gpu.name()))?;
+    let mut summary = Summary::new(&gpu);
     let verdict = match options.case {
         Some(number) => check_one(&gpu, seed, number),
-        None => check_many(&gpu, seed, options),
+        None => check_all(&gpu, seed, options, &mut summary),
     };
     // Closing comes first, so that what validation says about it counts.
     let closed = gpu.close();
     let messages = messages.lock().expect("no thread panics with the lock");
     messages.iter().take(SHOWN).try_for_each(|message| print(format_args!("\nvalidation: {message}")))?;
+    if options.validate {
+        summary.add("validation", format_args!("{} messages", messages.len()));
+    }
+    if options.case.is_none() {
+        print(format_args!("\nFor a report, copy these lines:\n\n{summary}"))?;
+    }
     verdict?;
     ensure!(messages.is_empty(), "the validation layer gave {} messages", messages.len());
     Ok(closed?)
+}
+
+/// Runs every part, whatever the others find, and gives the first failure.
+fn check_all(gpu: &Gpu, seed: u64, options: &Options, summary: &mut Summary) -> Result<()> {
+    let stop = interrupt::catch()?;
+    let sharing = summary.record("sharing", check_many(gpu, seed, options, &stop));
+    if stop.load(Ordering::Relaxed) || gpu.health().is_err() {
+        return sharing;
+    }
+    let module = gpu.compile(Source::new("kernels.cu", include_str!("kernels.cu")))?;
+    let stores = summary.record("wide stores", stores::check(gpu, &module));
+    let presenting = match options.no_window {
+        true => Ok("not tried, because of --no-window".into()),
+        false => window::check(gpu, &module, options.device.present_options()),
+    };
+    sharing.and(stores).and(summary.record("presenting", presenting))
 }
 
 fn open(options: &Options, messages: Arc<Mutex<Vec<String>>>) -> Result<Gpu> {
@@ -89,10 +124,9 @@ fn check_one(gpu: &Gpu, seed: u64, number: u64) -> Result<()> {
     }
 }
 
-fn check_many(gpu: &Gpu, seed: u64, options: &Options) -> Result<()> {
+fn check_many(gpu: &Gpu, seed: u64, options: &Options, stop: &AtomicBool) -> Result<String> {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} cases, {eta} left")?;
     let (bar, start) = (ProgressBar::new(options.cases).with_style(style), Instant::now());
-    let stop = interrupt::catch()?;
     bar.tick();
     let report = suite::run(gpu, seed, options.cases, |report| {
         bar.set_position(report.total().exact + report.total().failed);
@@ -109,8 +143,8 @@ fn check_many(gpu: &Gpu, seed: u64, options: &Options) -> Result<()> {
     for failure in report.failures.iter().take(SHOWN) {
         print(format_args!("\n{failure}\n  to repeat it: {command} --seed {seed} --case {}", failure.number))?;
     }
-    ensure!(failed == 0, "{failed} of {} cases failed", exact + failed);
+    ensure!(failed == 0, "{failed} of {} cases failed with seed {seed}", exact + failed);
     gpu.health()?;
     ensure!(exact == options.cases, "only {exact} of {} cases ran", options.cases);
-    Ok(())
+    Ok(format!("{exact} cases exact and {refused} refused, with seed {seed}"))
 }

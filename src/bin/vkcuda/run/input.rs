@@ -2,6 +2,7 @@
 
 use std::{
     fs::File,
+    hint,
     io::{BufRead, BufReader, Seek},
     path::Path,
 };
@@ -12,7 +13,7 @@ use vkcuda::{Format, Gpu, Image, ImageDesc};
 
 use super::options::LONGEST_SIDE;
 
-/// A picture the right way up, with its values as stored.
+/// An RGBA picture of 8 or 16 bits, the right way up and with its values as stored.
 pub struct Picture(DynamicImage);
 
 /// One transparent black pixel.
@@ -45,10 +46,18 @@ impl Picture {
             // The decoder would fill in the missing part and say nothing.
             ensure!(jpeg_has_end(BufReader::new(File::open(path)?))?, "the file is cut short");
         }
-        let orientation = decoder.orientation()?;
+        let (orientation, colour) = (decoder.orientation()?, decoder.color_type());
+        let channel_bytes = colour.bytes_per_pixel() / colour.channel_count();
+        // Turning and converting each hold two copies. A progressive JPEG has two bytes a sample besides.
+        let bytes_a_pixel = match format {
+            ImageFormat::Jpeg => 4 + 4 * colour.channel_count(),
+            _ => 4 * channel_bytes + colour.bytes_per_pixel(),
+        };
+        check_room(width as usize * height as usize * usize::from(bytes_a_pixel))
+            .with_context(|| format!("it is {width}x{height}"))?;
         let mut picture = DynamicImage::from_decoder(decoder)?;
         picture.apply_orientation(orientation);
-        Ok(Self(picture))
+        Ok(Self(if channel_bytes == 1 { picture.into_rgba8().into() } else { picture.into_rgba16().into() }))
     }
 
     pub fn size(&self) -> [u32; 2] {
@@ -57,11 +66,8 @@ impl Picture {
 
     /// Makes an RGBA image of the picture's depth, with every mip level.
     pub fn upload(self, gpu: &Gpu) -> Result<Image> {
-        let ([width, height], colour) = (self.size(), self.0.color());
-        let (format, texels) = match colour.bytes_per_pixel() / colour.channel_count() {
-            1 => (Format::Rgba8Unorm, DynamicImage::from(self.0.into_rgba8())),
-            _ => (Format::Rgba16Unorm, DynamicImage::from(self.0.into_rgba16())),
-        };
+        let ([width, height], texels) = (self.size(), self.0);
+        let format = if texels.as_rgba8().is_some() { Format::Rgba8Unorm } else { Format::Rgba16Unorm };
         let upload = || {
             let image = gpu.image(&ImageDesc::new_2d(format, width, height).with_all_levels())?;
             image.write(0, texels.as_bytes())?;
@@ -71,6 +77,18 @@ impl Picture {
         };
         upload().with_context(|| format!("cannot upload an input picture of {width}x{height}"))
     }
+}
+
+/// Asks for the memory once in a way that can fail, because the decoders abort where they do not get it.
+fn check_room(bytes: usize) -> Result<()> {
+    let mut room = Vec::<u8>::new();
+    ensure!(
+        room.try_reserve_exact(bytes).is_ok(),
+        "there is not enough memory for the {} MiB that it needs",
+        bytes >> 20
+    );
+    hint::black_box(room);
+    Ok(())
 }
 
 /// Whether a JPEG file has its end marker. Segments are skipped, because a thumbnail in one has its own.

@@ -56,7 +56,7 @@ fn draw(options: &Options, stop: Arc<AtomicBool>, complaints: Arc<AtomicUsize>) 
     let mut window = (Window::builder(format!("vkcuda: {name}")).gpu(&gpu).stop_flag(stop))
         .offscreen(options.output.is_some())
         .frames(frames.map(u64::from))
-        .vsync(!options.no_vsync);
+        .present_options(options.present_options());
     if let Some(size) = options.size.or(output_size) {
         window = window.size(size);
     }
@@ -101,5 +101,9 @@ fn open_gpu(options: &Options, complaints: Arc<AtomicUsize>) -> Result<Gpu> {
 fn save_trace(recorder: Recorder, file: &Destination) -> Result<()> {
     let trace = recorder.finish()?;
     file.write(|writer| Ok(trace.write_chrome_json(writer)?))?;
+    if file.is_standard_output() {
+        console::note(trace);
+        return Ok(());
+    }
     console::print(trace)
 }

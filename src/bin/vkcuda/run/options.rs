@@ -6,9 +6,9 @@ use clap::{
     Args, ValueEnum,
     builder::{PathBufValueParser, TypedValueParser},
 };
-use vkcuda::Format;
+use vkcuda::{Format, PresentOptions, ToneCurve};
 
-use super::{compiler::CompilerOptions, output::Output};
+use super::{compiler::CompilerOptions, destination, output::Output};
 use crate::device::DeviceChoice;
 
 /// The limit on the width and the height of the target and of the input picture.
@@ -16,7 +16,7 @@ pub const LONGEST_SIDE: u32 = 16_384;
 
 const AFTER_HELP: &str = r#"The file defines this kernel, which is launched with at least one thread for each pixel:
   #include <vkcuda.cuh>
-  extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)
+  __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)
 
 Keys:
   Space  pause    . or Right  step           R         restart
@@ -40,6 +40,18 @@ pub struct Options {
     #[arg(long, default_value = "rgba8", ignore_case = true)]
     pub(super) format: TargetFormat,
 
+    /// Treat the target as linear light, and apply the sRGB curve
+    #[arg(long)]
+    linear_light: bool,
+
+    /// Multiply the target's colours by 2 to the power of STOPS
+    #[arg(long, value_name = "STOPS", default_value_t = 0.0, allow_negative_numbers = true)]
+    exposure: f32,
+
+    /// How colours above 1 are brought into range
+    #[arg(long, value_name = "CURVE", default_value = "clip", ignore_case = true)]
+    tone_curve: Curve,
+
     /// Stop after this many frames [default: 1 with --output]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) frames: Option<u32>,
@@ -53,12 +65,12 @@ pub struct Options {
     pub(super) output: Option<Output>,
 
     /// Save a trace for Perfetto, and print where the time went
-    #[arg(long, value_name = "FILE.json")]
+    #[arg(long, value_name = "FILE.json", value_parser = PathBufValueParser::new().try_map(parse_trace))]
     pub(super) trace: Option<PathBuf>,
 
     /// Do not wait for the display's refresh
     #[arg(long)]
-    pub(super) no_vsync: bool,
+    no_vsync: bool,
 
     /// Run under Vulkan's validation layer, and fail if it reports anything
     #[arg(long)]
@@ -66,6 +78,27 @@ pub struct Options {
 
     #[command(flatten)]
     pub(super) compiler: CompilerOptions,
+}
+
+impl Options {
+    pub(super) fn present_options(&self) -> PresentOptions {
+        let tone_curve = match self.tone_curve {
+            Curve::Clip => ToneCurve::Clip,
+            Curve::Reinhard => ToneCurve::Reinhard,
+            Curve::Aces => ToneCurve::Aces,
+        };
+        (self.device.present_options().with_vsync(!self.no_vsync).with_linear_light(self.linear_light))
+            .with_exposure(self.exposure)
+            .with_tone_curve(tone_curve)
+            .with_ten_bits(!matches!(self.format, TargetFormat::Rgba8))
+    }
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Curve {
+    Clip,
+    Reinhard,
+    Aces,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -86,6 +119,10 @@ impl From<TargetFormat> for Format {
             TargetFormat::Rgba32f => Self::Rgba32Float,
         }
     }
+}
+
+fn parse_trace(path: PathBuf) -> anyhow::Result<PathBuf> {
+    destination::choose_format(&path, &[("json", ())]).map(|()| path)
 }
 
 fn parse_size(text: &str) -> Result<[u32; 2], String> {

@@ -7,14 +7,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use image::{
     ImageFormat, RgbaImage,
     codecs::{jpeg::JpegEncoder, png::PngEncoder},
 };
 
-use super::destination::{Destination, InUse, folder_of};
+use super::destination::{Destination, InUse, choose_format, folder_of, resolve};
 
+const FORMATS: &[(&str, ImageFormat)] =
+    &[("png", ImageFormat::Png), ("jpg", ImageFormat::Jpeg), ("jpeg", ImageFormat::Jpeg)];
 const JPEG_QUALITY: u8 = 92;
 const MOST_DIGITS: usize = 20;
 
@@ -35,8 +37,8 @@ struct Numbering {
 
 impl Output {
     pub fn parse(path: PathBuf) -> Result<Self> {
-        let format = ImageFormat::from_path(&path).unwrap_or(ImageFormat::Png);
-        ensure!(matches!(format, ImageFormat::Png | ImageFormat::Jpeg), "only PNG and JPEG are written");
+        let format =
+            choose_format(&path, FORMATS).map_err(|error| anyhow!("only PNG and JPEG are written: {error}"))?;
         Ok(Self { numbering: Numbering::parse(path.file_name().unwrap_or_default().as_bytes())?, path, format })
     }
 
@@ -51,7 +53,7 @@ impl Output {
         let Some(numbering) = &self.numbering else { return Ok(()) };
         // Only a name that is taken can differ from the others, and there may be billions of those.
         let listed = folder_of(&self.path).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let names = listed.chain(in_use.iter().filter_map(|(path, _)| Some(path.file_name()?.into())));
+        let names = listed.chain(in_use.iter().filter_map(|(path, _)| Some(resolve(path).ok()?.file_name()?.into())));
         names.filter_map(|name| numbering.index_in(name.as_bytes())).filter(|&index| index < frames).try_for_each(check)
     }
 

@@ -46,7 +46,7 @@ pub fn play(window: &mut Window, canvas: Canvas, kernel: Kernel, sources: Option
     while let Some(frame) = window.next_frame().map_err(suggest_output)? {
         playground.frame(frame, reloader.as_ref().and_then(Reloader::poll))?;
         if frame.index() == 0 && window.route() == Some(Route::Relay) {
-            console::note("note: the GPU cannot present here, so frames are relayed through another Vulkan device");
+            console::note("note: frames are relayed through host memory, which is slower than presenting from the GPU");
         }
     }
     Ok(window.gpu().health()?)
