@@ -22,7 +22,7 @@ use vkcuda::{
 };
 
 /// Long enough for PyTorch to start.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Shows what PyTorch draws in another process. Escape quits, and F fills the screen.
 #[derive(Parser)]
@@ -65,12 +65,12 @@ fn view(
 
     let exported: Vec<_> = buffers.items().iter().map(|buffer| buffer as &dyn Shared).collect();
     let (mut link, export) = gpu.export(&exported)?;
-    export.with_note(format!("{width} {height}")).send(&socket, PATIENCE)?;
+    export.with_note(format!("{width} {height}")).send(&socket, TIMEOUT)?;
     buffers.items().iter().try_for_each(|buffer| link.give(&[buffer]))?;
 
     Ok(move |frame: &mut Frame| {
         let (buffer, image) = (buffers.advance(), images.advance());
-        link.take(&[buffer], PATIENCE)?;
+        link.take(&[buffer], TIMEOUT)?;
         copy(&mut queue, buffer, image)?;
         if frames == Some(frame.index() + 1) {
             // Never save a picture that a dying producer left half drawn.

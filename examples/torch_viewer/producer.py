@@ -6,7 +6,7 @@ import itertools
 import socket
 import sys
 
-import torch  # type: ignore[import-not-found, unused-ignore]
+import torch
 from vkcuda_importer import Importer, PeerLost
 
 

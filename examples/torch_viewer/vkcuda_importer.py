@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from ctypes import byref, c_void_p
 from typing import Any
 
-import torch  # type: ignore[import-not-found, unused-ignore]
+import torch
 
 MESSAGE = struct.Struct("<QQ")
 CUDA = ctypes.CDLL("libcuda.so.1")
@@ -40,17 +40,13 @@ def create(function: str, *arguments: object) -> c_void_p:
     return handle
 
 
-def import_fd(
-    function: str, fd: int, kind: int, size: int = 0, flags: int = 0
-) -> c_void_p:
+def import_fd(function: str, fd: int, kind: int, size: int = 0, flags: int = 0) -> c_void_p:
     """CUDA gets a copy, which it closes on success and on some failures."""
     copy = os.dup(fd)
     try:
         return create(function, c_struct("i4xi12xQI", kind, copy, size, flags))
     except RuntimeError as error:
-        raise ValueError(
-            f"a descriptor is not the GPU object that was described: {error}"
-        ) from None
+        raise ValueError(f"a descriptor is not the GPU object that was described: {error}") from None
 
 
 def receive_export(source: socket.socket, fds: list[int]) -> dict[str, Any]:
@@ -60,9 +56,7 @@ def receive_export(source: socket.socket, fds: list[int]) -> dict[str, Any]:
             part, received, _, _ = socket.recv_fds(source, count - len(data), 67)
             fds.extend(received)
             if not part:
-                raise PeerLost(
-                    "the exporter closed the socket before it had sent an export"
-                )
+                raise PeerLost("the exporter closed the socket before it had sent an export")
             data += part
         return data
 
@@ -86,16 +80,12 @@ class Mapping:
         size, offset = resource["contents"]["buffer"]["bytes"], resource["offset"]
         whole = resource["allocation_bytes"]
         if not 0 <= offset < offset + size <= whole < 2**63:
-            raise ValueError(
-                f"{size} bytes at offset {offset} do not fit an allocation of {whole}"
-            )
-        memory = import_fd(
-            "cuImportExternalMemory", fd, 1, whole, resource["dedicated"]
-        )
+            raise ValueError(f"{size} bytes at offset {offset} do not fit an allocation of {whole}")
+        memory = import_fd("cuImportExternalMemory", fd, 1, whole, resource["dedicated"])
         weakref.finalize(self, CUDA.cuDestroyExternalMemory, memory).atexit = False
-        address = create(
-            "cuExternalMemoryGetMappedBuffer", memory, c_struct("QQ", offset, size)
-        )
+        # CUDA wants a mapping's size aligned, as an allocation's is and a count of bytes is not.
+        rest = c_struct("QQ", offset, whole - offset)
+        address = create("cuExternalMemoryGetMappedBuffer", memory, rest)
         # Finalizers run newest first.
         weakref.finalize(self, CUDA.cuMemFree_v2, address).atexit = False
         self.__cuda_array_interface__ = {
@@ -113,25 +103,17 @@ class Importer(contextlib.AbstractContextManager["Importer"]):
         fds: list[int] = []
         try:
             description = receive_export(source, fds)
-            uuids = [
-                str(torch.cuda.get_device_properties(i).uuid)
-                for i in range(torch.cuda.device_count())
-            ]
+            uuids = [str(torch.cuda.get_device_properties(i).uuid) for i in range(torch.cuda.device_count())]
             if description["device"] not in uuids:
-                raise ValueError(
-                    f"the export is of the GPU {description['device']}, not of one in {uuids}"
-                )
+                raise ValueError(f"the export is of the GPU {description['device']}, not of one in {uuids}")
             device = uuids.index(description["device"])
             torch.cuda.set_device(device)
             torch.cuda.synchronize()
             self.note: str = description.get("note", "")
             self.tensors = [
-                torch.as_tensor(Mapping(*pair))
-                for pair in zip(description["resources"], fds[3:])
+                torch.as_tensor(Mapping(*pair)) for pair in zip(description["resources"], fds[3:], strict=True)
             ]
-            self._theirs, self._ours = (
-                import_fd("cuImportExternalSemaphore", fd, 9) for fd in fds[1:3]
-            )
+            self._theirs, self._ours = (import_fd("cuImportExternalSemaphore", fd, 9) for fd in fds[1:3])
             self._socket = socket.socket(fileno=os.dup(fds[0]))
         finally:
             for fd in fds:
@@ -143,9 +125,7 @@ class Importer(contextlib.AbstractContextManager["Importer"]):
         os.register_at_fork(after_in_child=self._socket.close)
 
     @contextlib.contextmanager
-    def turn(
-        self, *indices: int, timeout: float = math.inf
-    ) -> Iterator[list[torch.Tensor]]:
+    def turn(self, *indices: int, timeout: float = math.inf) -> Iterator[list[torch.Tensor]]:
         """Waits until the exporter has given these buffers, and lends them as flat tensors of bytes."""
         if not indices or not set(indices) <= set(range(len(self.tensors))):
             raise IndexError(f"{indices} are not among the {len(self.tensors)} buffers")
@@ -184,15 +164,11 @@ class Importer(contextlib.AbstractContextManager["Importer"]):
             message = self._socket.recv(MESSAGE.size)
         except ConnectionResetError:
             message = b""
-        value, mask = (
-            MESSAGE.unpack(message) if len(message) == MESSAGE.size else (0, 0)
-        )
+        value, mask = MESSAGE.unpack(message) if len(message) == MESSAGE.size else (0, 0)
         if not mask or value != self._received + 1:
             raise PeerLost("the exporter has died or closed the link")
         self._received = value
-        self._ready_at.update(
-            (index, value) for index in range(64) if mask >> index & 1
-        )
+        self._ready_at.update((index, value) for index in range(64) if mask >> index & 1)
 
     def _send(self, mask: int) -> None:
         try:

@@ -28,8 +28,6 @@ pub struct GpuBuilder {
     validation: Option<MessageHandler>,
     /// The user's `CUcontext`, opened when it was given.
     pub(crate) borrowed_compute: Option<(Candidate, Arc<dyn backend::Device>)>,
-    /// Where timelines start, so that a test can cross 2^32.
-    pub(crate) first_value: u64,
 }
 
 impl Default for GpuBuilder {
@@ -42,7 +40,6 @@ impl Default for GpuBuilder {
             graphics_queue: true,
             validation: None,
             borrowed_compute: None,
-            first_value: 0,
         }
     }
 }
@@ -83,7 +80,8 @@ impl GpuBuilder {
         Self { choice: Choice::Uuid(uuid), ..self }
     }
 
-    /// Sets the deadline of every host wait. The default is 30 s. Work that outlasts it is not harmed.
+    /// Sets how long a host wait goes on while the device makes no progress. The default is 30 s. A wait that times
+    /// out cancels no work.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -140,7 +138,7 @@ impl GpuBuilder {
             Some((_, device)) => device.clone(),
             None => pair.backend.open(&pair.candidate, &vulkan)?,
         };
-        let mut context = Context::start(Core::new(pair.backend, compute, vulkan, self.timeout, self.first_value))?;
+        let mut context = Context::start(Core::new(pair.backend, compute, vulkan, self.timeout))?;
         context.fallback_reason = pair.fallback_reason;
         Ok(Gpu { context: Arc::new(context) })
     }

@@ -8,15 +8,18 @@ use std::{
 
 use crate::{
     error::{Error, ErrorKind, Result},
-    gpu::compute::BuiltIn,
+    gpu::{compute::BuiltIn, resource::Writers},
     os::{Ticker, lock},
-    sync::{Core, QueueLane, watchdog},
+    sync::{Core, Party, QueueLane, watchdog},
+    vulkan::reentry,
 };
 
 /// Every public object holds this, and nothing retired does, so the last public object to go shuts it down.
 pub(crate) struct Context {
     /// Does the library's own zeroing, uploads and read-backs.
     home: Mutex<QueueLane>,
+    pub(super) home_party: Party,
+    pub(super) writers: Writers,
     pub(super) mip_kernel: Mutex<Option<Arc<BuiltIn>>>,
     threads: Vec<Ticker>,
     is_shut_down: bool,
@@ -30,14 +33,16 @@ impl Context {
     pub fn start(core: Core) -> Result<Self> {
         let core = Arc::new(core);
         let identity = core.vulkan.instance.identify(core.vulkan.physical)?;
-        let home = Mutex::new(QueueLane::new(&core, core.vulkan.queues[0].clone())?);
+        let home = QueueLane::new(&core, core.vulkan.queues[0].clone())?;
         let mut threads = vec![watchdog::collector(core.clone())?];
         if !core.capabilities.signals_after_fault {
             threads.push(watchdog::watchdog(core.clone())?);
         }
         let (name, uuid) = (identity.name, identity.uuid.0);
         Ok(Self {
-            home,
+            home_party: home.last().party,
+            home: Mutex::new(home),
+            writers: Writers::default(),
             mip_kernel: Mutex::default(),
             threads,
             is_shut_down: false,
@@ -48,8 +53,15 @@ impl Context {
         })
     }
 
-    pub fn home(&self) -> MutexGuard<'_, QueueLane> {
-        lock(&self.home)
+    /// The library's own lane, with room for a submit. Threads wait for that side by side, and not under the lock.
+    pub fn home(&self) -> Result<MutexGuard<'_, QueueLane>> {
+        reentry::check()?;
+        loop {
+            let home = lock(&self.home);
+            let Some(point) = home.backlog()? else { return Ok(home) };
+            drop(home);
+            self.waiter.wait_for_signal(point)?;
+        }
     }
 
     /// Waits for the work in flight and stops the threads. If the work does not end, everything is leaked, because

@@ -4,6 +4,7 @@ mod borrow;
 mod builder;
 mod compute;
 mod context;
+mod late_drop;
 mod queue;
 mod resource;
 mod survey;
@@ -31,6 +32,7 @@ pub use self::{
 };
 pub(crate) use self::{
     context::Context,
+    late_drop::LateDrop,
     resource::{Keeper, Kind, Sealed, resources},
 };
 use crate::{
@@ -111,11 +113,12 @@ impl Gpu {
         self.context.health.check()
     }
 
-    /// Waits on the host for every turn that has ended, then frees what was dropped. Other work on a borrowed device
-    /// is not waited for.
+    /// Waits on the host for every turn that has ended, then frees what was dropped and the staging memory. Other work
+    /// on a borrowed device is not waited for.
     pub fn wait_idle(&self) -> Result<()> {
         self.context.waiter.drain()?;
-        self.context.graveyard.collect();
+        self.context.writers.clear();
+        self.context.collect_all();
         self.health()
     }
 

@@ -7,7 +7,7 @@ use ash::vk;
 
 use crate::{
     error::{Error, Result},
-    gpu::{Context, Gpu, Shared, resources},
+    gpu::{Context, Gpu, LateDrop, Shared, resources},
     sync::{Handoff, QueueLane, Step, Submission},
     vulkan,
 };
@@ -36,8 +36,7 @@ pub enum QueueKind {
 ///
 /// A call that fails changes nothing. Dropping a queue releases what it holds.
 pub struct Queue {
-    pub(crate) lane: QueueLane,
-    pub(crate) context: Arc<Context>,
+    pub(crate) lane: LateDrop<QueueLane>,
 }
 
 impl Gpu {
@@ -54,7 +53,7 @@ impl Gpu {
 
 impl Queue {
     pub(crate) fn new(context: &Arc<Context>, queue: Arc<vulkan::Queue>) -> Result<Self> {
-        Ok(Self { lane: QueueLane::new(&context.core, queue)?, context: context.clone() })
+        Ok(Self { lane: LateDrop::new(QueueLane::new(&context.core, queue)?, context) })
     }
 
     /// Takes resources. Work submitted to the `VkQueue` after this sees every earlier write, and finds each image
@@ -124,12 +123,17 @@ impl Queue {
         unsafe { self.lane.submit_with(resources(shared), Step::Turn, submit) }
     }
 
-    /// Calls `body` with the `VkQueue`, under its lock. `body` must not call into this crate, which takes that lock.
+    /// Calls `body` with the `VkQueue`, under its lock.
+    ///
+    /// Inside `body`, a call into this crate that has to submit fails with
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput). A queue that is dropped there releases what it holds when
+    /// `body` has returned.
     pub fn with_raw<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
-        if self.context.proxy.get().is_some() {
+        let context = self.lane.context();
+        if context.proxy.get().is_some() {
             return Err(Error::unsupported("wgpu does not lend its VkQueue").with_remedy("use Queue::record"));
         }
-        self.context.vulkan.quirks.expect_foreign_submits();
+        context.vulkan.quirks.expect_foreign_submits();
         self.lane.queue.with(body)
     }
 
@@ -140,7 +144,7 @@ impl Queue {
 
     /// Waits on the host until this queue's last release or turn has run.
     pub fn wait(&self) -> Result<()> {
-        self.context.waiter.wait(self.lane.last())
+        self.lane.context().waiter.wait(self.lane.last())
     }
 }
 

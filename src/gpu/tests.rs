@@ -29,8 +29,7 @@ fn validated(backend: Backend) -> (GpuBuilder, Silent) {
 }
 
 fn frames_stay_right_across_2_to_the_32(backend: Backend) -> Result<()> {
-    let (mut builder, _silent) = validated(backend);
-    builder.first_value = (1 << 32) - 50;
+    let (builder, _silent) = validated(backend);
     let gpu = builder.open()?;
 
     let (mut stream, mut queue) = (gpu.stream()?, gpu.queue(QueueKind::Compute)?);
@@ -41,7 +40,8 @@ fn frames_stay_right_across_2_to_the_32(backend: Backend) -> Result<()> {
         queue.record(&[&word], |_, _| Ok(()))?;
     }
     assert_eq!(log.read(..)?, Vec::from_iter(0..100));
-    assert!(gpu.context.timelines.iter().all(|timeline| timeline.submitted().value > 1 << 32));
+    // Those of the stream, the queue and the library's own submits.
+    assert!(gpu.context.timelines.iter().take(3).all(|timeline| timeline.submitted().value > 1 << 32));
     Ok(())
 }
 

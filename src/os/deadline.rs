@@ -33,6 +33,13 @@ impl Deadline {
         self.timeout().saturating_sub(self.start.elapsed())
     }
 
+    /// Gives the wait all its time again, unless the process is exiting.
+    pub fn restart(&mut self) {
+        if !exit::has_begun() {
+            self.start = Instant::now();
+        }
+    }
+
     /// Calls `is_done` until it says yes, fails, or the time is up, and gives its last answer.
     ///
     /// `is_done` may block for as long as it is told. If it returns sooner, this sleeps for a small part of the time

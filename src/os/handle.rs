@@ -3,7 +3,10 @@
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 
-use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+use rustix::{
+    fs::{OFlags, fcntl_getfl, fcntl_setfl},
+    io::Errno,
+};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -18,15 +21,17 @@ impl ExternalHandle {
     /// `raw` is negative, or an open descriptor that nothing else owns.
     pub unsafe fn exported_by(call: &str, raw: RawFd) -> Result<Self> {
         if raw < 0 {
-            return Err(Error::new(ErrorKind::OutOfMemory, format!("{call} gave no file descriptor"))
-                .with_remedy("drop images or buffers, or raise the limit on open files (ulimit -n)"));
+            return Err(out_of_descriptors(call));
         }
         // SAFETY: the caller's promise.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(raw) }))
     }
 
     pub fn duplicate(&self) -> Result<Self> {
-        self.0.try_clone().map(Self).map_err(|error| Error::io("duplicate a descriptor", error))
+        self.0.try_clone().map(Self).map_err(|error| match Errno::from_io_error(&error) {
+            Some(Errno::MFILE | Errno::NFILE) => out_of_descriptors("dup").with_source(error),
+            _ => Error::io("duplicate a descriptor", error),
+        })
     }
 
     /// The same handle under a number of at least `lowest`, if one is free.
@@ -74,6 +79,11 @@ impl AsFd for ExternalHandle {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+fn out_of_descriptors(call: &str) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format!("{call} gave no file descriptor"))
+        .with_remedy("drop images or buffers, or raise the limit on open files (ulimit -n)")
 }
 
 /// Another thread may have been given a closed number again, even for the same device. But only a duplicate shares

@@ -70,12 +70,17 @@ impl Channel {
         loop {
             let state = self.read();
             if state.theirs & mask == 0 && !matches!(state.end, Some(End::Broken(_))) {
-                return Ok(indices(mask).map(|index| state.ready_at[index]).max().unwrap_or(0));
+                return Ok(state.ready_at(mask));
             }
             state.health()?;
             drop(state);
             wait_for(&self.socket, PollFlags::IN, &deadline, "handed the resources over")?;
         }
+    }
+
+    /// The value of the other timeline that ends its last turn on `mask`.
+    pub fn ready_at(&self, mask: Mask) -> u64 {
+        lock(&self.state).ready_at(mask)
     }
 
     /// The value that the next turn's signal must have.
@@ -175,6 +180,10 @@ impl Channel {
 }
 
 impl State {
+    fn ready_at(&self, mask: Mask) -> u64 {
+        indices(mask).map(|index| self.ready_at[index]).max().unwrap_or(0)
+    }
+
     fn accept(&mut self, value: u64, mask: Mask) -> Option<End> {
         let expected = self.received + u64::from(mask != 0);
         if value != expected {

@@ -3,6 +3,7 @@
 use std::{
     io::{IoSlice, IoSliceMut},
     mem::MaybeUninit,
+    net::Shutdown,
     os::{
         fd::{AsFd, OwnedFd},
         unix::net::UnixStream,
@@ -66,7 +67,8 @@ impl Export {
         (self.description, common.into_iter().chain(self.memory).collect())
     }
 
-    /// Undoes [`Export::into_parts`], and checks all that can be checked without a GPU.
+    /// Undoes [`Export::into_parts`], and checks all that can be checked without a GPU. Nothing can check the sizes
+    /// of the allocations, which is why [`Importer::new`](super::Importer::new) is `unsafe`.
     pub fn from_parts(description: Description, descriptors: Vec<OwnedFd>) -> Result<Self> {
         description.validate()?;
         let (given, needed) = (descriptors.len(), COMMON_DESCRIPTORS + description.resources().len());
@@ -85,7 +87,8 @@ impl Export {
     }
 
     /// Sends it to [`Export::receive`] at the other end of `socket`, which is then free for other uses or to close.
-    /// It waits, for `timeout` at most, only if the socket is full.
+    /// It waits, for `timeout` at most, only if the socket is full. If it fails with part of the export sent, the
+    /// socket is spent: it is shut down for writing, and the error says so.
     pub fn send(self, socket: &UnixStream, timeout: Duration) -> Result<()> {
         let (deadline, (description, descriptors)) = (Deadline::after(timeout), self.into_parts());
         let json = description.to_json();
@@ -98,27 +101,38 @@ impl Export {
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
         let (mut rest, flags) = (&message[..], SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
         while !rest.is_empty() {
-            match retry_on_intr(|| net::sendmsg(socket, &[IoSlice::new(rest)], &mut control, flags)) {
+            let step = match retry_on_intr(|| net::sendmsg(socket, &[IoSlice::new(rest)], &mut control, flags)) {
                 Ok(sent) => {
                     rest = &rest[sent..];
                     control.clear();
+                    Ok(())
                 }
-                Err(Errno::AGAIN) => wait_for(socket, PollFlags::OUT, &deadline, "read the export")?,
-                Err(error) => return Err(failed("send the export", error)),
-            }
+                Err(Errno::AGAIN) => wait_for(socket, PollFlags::OUT, &deadline, "read the export"),
+                Err(error) => Err(failed("send the export", error)),
+            };
+            step.map_err(
+                |error| if rest.len() < message.len() { spent(socket, Shutdown::Write, error) } else { error },
+            )?;
         }
         Ok(())
     }
 
     /// Waits, for `timeout` at most, for an export from the other end of `socket`, and checks it as
     /// [`Export::from_parts`] does. It reads nothing that follows the export.
+    ///
+    /// After a timeout with nothing received it can be called again. If it fails with part of an export received, the
+    /// socket is spent: it is shut down for reading, and this error and later ones say so.
     pub fn receive(socket: &UnixStream, timeout: Duration) -> Result<Self> {
         let (deadline, mut descriptors, mut length) = (Deadline::after(timeout), Vec::new(), [0; 4]);
-        fill(socket, &deadline, &mut length, &mut descriptors)?;
-        let length = u32::from_le_bytes(length) as usize;
-        check_length(length)?;
-        let mut json = vec![0; length];
-        fill(socket, &deadline, &mut json, &mut descriptors)?;
+        fill(socket, &deadline, &mut length[..1], &mut descriptors)?;
+        let mut read_rest = || {
+            fill(socket, &deadline, &mut length[1..], &mut descriptors)?;
+            let length = u32::from_le_bytes(length) as usize;
+            check_length(length)?;
+            let mut json = vec![0; length];
+            fill(socket, &deadline, &mut json, &mut descriptors).map(|()| json)
+        };
+        let json = read_rest().map_err(|error| spent(socket, Shutdown::Read, error))?;
         Self::from_parts(Description::from_json(json)?, descriptors)
     }
 }
@@ -133,7 +147,8 @@ fn fill(socket: &UnixStream, deadline: &Deadline, mut rest: &mut [u8], descripto
             Ok(received) if received.flags.contains(ReturnFlags::CTRUNC) => {
                 let most = COMMON_DESCRIPTORS + MAX_RESOURCES;
                 let reason = format!("it has over {most} descriptors, or this process may open no more");
-                return Err(Error::io("receive the export", std::io::Error::other(reason)));
+                let error = Error::io("receive the export", std::io::Error::other(reason));
+                return Err(spent(socket, Shutdown::Read, error));
             }
             Ok(received) => rest = &mut rest[received.bytes..],
             Err(Errno::AGAIN) => wait_for(socket, PollFlags::IN, deadline, "sent a whole export")?,
@@ -148,10 +163,21 @@ fn fill(socket: &UnixStream, deadline: &Deadline, mut rest: &mut [u8], descripto
     Ok(())
 }
 
+/// Ends one direction of a socket that has stopped in the middle of an export, so that the rest of that is never taken
+/// for the start of another.
+fn spent(socket: &UnixStream, direction: Shutdown, error: Error) -> Error {
+    // Once it is shut down nothing more arrives, so this ends.
+    if socket.shutdown(direction).is_ok() && direction == Shutdown::Read {
+        while matches!(retry_on_intr(|| net::recv(socket, &mut [0; 4096], RecvFlags::DONTWAIT)), Ok((1.., _))) {}
+    }
+    error.with_remedy("the socket is spent, because it stopped in the middle of an export: connect again")
+}
+
 fn failed(action: &str, error: Errno) -> Error {
     match error {
         Errno::PIPE | Errno::CONNRESET => {
-            Error::new(ErrorKind::PeerLost, format!("cannot {action}: the other process has closed the socket"))
+            let cause = "the other process has closed the socket, or an export that was cut short has left it spent";
+            Error::new(ErrorKind::PeerLost, format!("cannot {action}: {cause}"))
         }
         _ => Error::io(action, error),
     }

@@ -61,31 +61,43 @@ enum Work {
 
 impl Importer {
     /// Maps every resource in the primary context of the GPU that exported them, and takes turns on a new stream.
-    pub fn new(export: Export) -> Result<Self> {
+    ///
+    /// # Safety
+    /// The description tells the truth about the descriptors: above all, about the size of each allocation, which CUDA
+    /// neither reports nor checks. That is so if the export comes unchanged from [`Gpu::export`](crate::Gpu::export),
+    /// in this process or in one that you trust.
+    pub unsafe fn new(export: Export) -> Result<Self> {
         let candidates = Backend::Cuda.candidates()?;
         let device = CudaDevice::primary(find_device(&export.description, &candidates)?)?;
         let stream = device.new_stream()?;
-        Self::import(export, device, stream)
+        // SAFETY: the caller's promise.
+        unsafe { Self::import(export, device, stream) }
     }
 
     /// As [`Importer::new`], in the program's own `CUcontext` and on its own `CUstream`, which may be null. Neither is
     /// ever destroyed.
     ///
     /// # Safety
-    /// `stream` is a stream of `context`, and both outlive the result.
+    /// As for [`Importer::new`]. Also, `stream` is a stream of `context`, and both outlive the result.
     pub unsafe fn borrowing(export: Export, context: *mut c_void, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         let device = unsafe { CudaDevice::in_context(context as usize) }?;
         find_device(&export.description, &[device.candidate()?])?;
         // SAFETY: the caller's promise.
         let stream = unsafe { device.borrowed_stream(stream as usize) }?;
-        Self::import(export, device, stream)
+        // SAFETY: the caller's promise.
+        unsafe { Self::import(export, device, stream) }
     }
 
-    fn import(export: Export, device: CudaDevice, stream: CudaStream) -> Result<Self> {
+    /// # Safety
+    /// As for [`Importer::new`].
+    unsafe fn import(export: Export, device: CudaDevice, stream: CudaStream) -> Result<Self> {
         let Export { description, turns, exporter_timeline, importer_timeline, memory } = export;
         let resources = (description.resources().iter().zip(memory).enumerate())
-            .map(|(index, (desc, fd))| Mapped::new(&device, desc, fd.into()).map_err(|error| in_resource(index, error)))
+            .map(|(index, (desc, fd))| {
+                // SAFETY: the caller's promise.
+                unsafe { Mapped::new(&device, desc, fd.into()) }.map_err(|error| in_resource(index, error))
+            })
             .collect::<Result<Vec<_>>>()?;
         let timeline =
             |fd| refused_as("timeline semaphore of this GPU", device.import_timeline(ExternalHandle::from(fd)));

@@ -14,9 +14,9 @@ use super::{
 use crate::{
     backend::Place,
     error::{Error, ErrorKind, Result},
-    gpu::{Context, Gpu, Kind, Shared, resources},
+    gpu::{Context, Gpu, Kind, LateDrop, Shared, resources},
     os::Ticker,
-    sync::{Handoff, Lease, Resource, Side},
+    sync::{Borrower, Handoff, Lease, Resource, Side},
     types::{ResourceId, pairing::Uuid},
     vulkan::{self, Batch, Semaphore},
 };
@@ -41,7 +41,9 @@ fn contents(shared: &dyn Shared) -> (Contents, u64) {
 ///
 /// Dropping it waits for the turns that are under way, and frees every resource for queues and streams again. One that
 /// the other process still has may hold anything.
-pub struct Link {
+pub struct Link(LateDrop<Lender>);
+
+struct Lender {
     /// The threads come first, so that they stop before what they use goes.
     _watchdog: Ticker,
     courier: Courier,
@@ -79,11 +81,13 @@ impl Gpu {
             let (allocation_bytes, dedicated, offset) = (binding.size, binding.dedicated, binding.offset + start);
             exported.push(resource.id);
             described.push(ResourceDesc { allocation_bytes, dedicated, offset, contents });
-            memory.push(binding.export(device)?.handle.into());
+            // SAFETY: a resource of this context keeps its exportable memory alive.
+            memory.push(unsafe { binding.export(device) }?.handle.into());
         }
 
         let (channel, turns) = Channel::exporter()?;
-        let wire = Arc::new(Wire { channel, ours: Semaphore::new(device, 0)?, theirs: Semaphore::new(device, 0)? });
+        let (ours, theirs) = (Semaphore::new(device, 0)?, Semaphore::new(device, 0)?);
+        let wire = Arc::new(Wire { channel, ours, theirs, borrower: Borrower::new() });
         let export = Export {
             description: Description::new(Uuid(context.uuid), described),
             turns,
@@ -92,7 +96,7 @@ impl Gpu {
             memory,
         };
         let timeline = context.health.note(context.lease(Side::Remote))?;
-        let link = Link {
+        let lender = Lender {
             _watchdog: watchdog(context.core.clone(), wire.clone(), timeline.party)?,
             courier: Courier::start(wire.clone())?,
             wire,
@@ -103,15 +107,43 @@ impl Gpu {
             handoff: Handoff::default(),
             context: context.clone(),
         };
-        Ok((link, export))
+        Ok((Link(LateDrop::new(lender, context)), export))
     }
 }
 
 impl Link {
     /// Lends resources that nothing holds. The other process's work on them sees every earlier write. It does not wait.
     pub fn give(&mut self, shared: &[&dyn Shared]) -> Result<()> {
+        self.0.give(shared)
+    }
+
+    /// Takes lent resources back, so that queues and streams can have them.
+    ///
+    /// It waits until the other process has ended its turn on them, but not for that turn's work to run. If the process
+    /// dies before that work has run, reading them fails with [`PeerLost`](ErrorKind::PeerLost). After `timeout`, which
+    /// may be zero, this fails with [`Timeout`](ErrorKind::Timeout) and changes nothing.
+    pub fn take(&mut self, shared: &[&dyn Shared], timeout: Duration) -> Result<()> {
+        self.0.take(shared, timeout)
+    }
+
+    /// Waits on the host for the other process's work on what has been taken back.
+    ///
+    /// It fails with [`PeerLost`](ErrorKind::PeerLost) if that process has died, since its work may not have run.
+    pub fn wait(&self) -> Result<()> {
+        self.0.context.waiter.wait(self.0.timeline.submitted())?;
+        self.0.wire.channel.check_turns_were_good()
+    }
+
+    /// Fails with [`PeerLost`](ErrorKind::PeerLost) once the other process has died or closed its end. It does not wait.
+    pub fn health(&self) -> Result<()> {
+        self.0.wire.channel.health()
+    }
+}
+
+impl Lender {
+    fn give(&mut self, shared: &[&dyn Shared]) -> Result<()> {
         let mask = self.mask(shared)?;
-        self.health()?;
+        self.wire.channel.health()?;
         let kept = self.lent.len();
         if let Err(error) = self.claim_and_signal(shared) {
             self.lent.drain(kept..).for_each(|resource| resource.ownership().cancel_acquire());
@@ -132,17 +164,17 @@ impl Link {
         self.submit([Some((self.wire.ours.raw(), self.wire.channel.next_value())), None])
     }
 
-    /// Takes lent resources back, so that queues and streams can have them.
-    ///
-    /// It waits until the other process has ended its turn on them, but not for that turn's work to run. After
-    /// `timeout`, which may be zero, it fails with [`Timeout`](ErrorKind::Timeout) and changes nothing.
-    pub fn take(&mut self, shared: &[&dyn Shared], timeout: Duration) -> Result<()> {
+    fn take(&mut self, shared: &[&dyn Shared], timeout: Duration) -> Result<()> {
         let mask = self.mask(shared)?;
         if resources(shared).any(|resource| resource.ownership().holder() != Some(self.timeline.party)) {
             return Err(Error::new(ErrorKind::OutOfTurn, "cannot take the resource back: this link has not lent it")
                 .with_remedy("call give first"));
         }
         let value = self.wire.channel.wait_for(mask, timeout)?;
+        for (index, resource) in resources(shared).enumerate() {
+            let ready_at = self.wire.channel.ready_at(self.mask(&shared[index..=index])?);
+            resource.loans.taken_back(&self.wire.borrower, ready_at);
+        }
         self.release(value, |lent| shared.iter().any(|shared| shared.id() == lent.id))
     }
 
@@ -170,19 +202,6 @@ impl Link {
         }
     }
 
-    /// Waits on the host for the other process's work on what has been taken back.
-    ///
-    /// It fails with [`PeerLost`](ErrorKind::PeerLost) if that process has died, since its work may not have run.
-    pub fn wait(&self) -> Result<()> {
-        self.context.waiter.wait(self.timeline.submitted())?;
-        self.wire.channel.check_turns_were_good()
-    }
-
-    /// Fails with [`PeerLost`](ErrorKind::PeerLost) once the other process has died or closed its end. It does not wait.
-    pub fn health(&self) -> Result<()> {
-        self.wire.channel.health()
-    }
-
     fn mask(&self, shared: &[&dyn Shared]) -> Result<Mask> {
         let index = |shared: &&dyn Shared| self.exported.iter().position(|&id| id == shared.id());
         super::mask(shared.iter().map(index), self.exported.len())
@@ -200,7 +219,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for Lender {
     fn drop(&mut self) {
         match self.settle() {
             Ok(()) => {
@@ -213,11 +232,12 @@ impl Drop for Link {
                 mem::forget(self.wire.clone());
             }
         }
+        self.wire.borrower.unlink();
     }
 }
 
 impl fmt::Debug for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Link").field("exported", &self.exported).field("lent", &self.lent).finish_non_exhaustive()
+        f.debug_struct("Link").field("exported", &self.0.exported).field("lent", &self.0.lent).finish_non_exhaustive()
     }
 }

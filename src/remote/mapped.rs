@@ -1,4 +1,5 @@
 //! One resource, mapped into the importing process.
+#![allow(unsafe_code)]
 
 use super::ResourceDesc;
 use crate::{
@@ -18,11 +19,14 @@ pub(super) struct Mapped {
 }
 
 impl Mapped {
-    pub fn new(device: &dyn Device, desc: &ResourceDesc, handle: ExternalHandle) -> Result<Self> {
+    /// # Safety
+    /// `desc` is valid and, if `handle` is GPU memory, true of it.
+    pub unsafe fn new(device: &dyn Device, desc: &ResourceDesc, handle: ExternalHandle) -> Result<Self> {
         let memory = ExportedMemory { handle, size: desc.allocation_bytes, dedicated: desc.dedicated, type_index: 0 };
         let what = format!("GPU memory of {} bytes that holds it", desc.allocation_bytes);
         let (Some(image), Some(allocated), None) = (desc.image(), desc.allocated_image(), desc.size_bytes()) else {
-            let mapping = device.map_bytes(memory, desc.offset, desc.size_bytes().unwrap_or(0));
+            // CUDA wants a mapping's size aligned, as an allocation's is and a count of bytes is not.
+            let mapping = device.map_bytes(memory, desc.offset, desc.allocation_bytes - desc.offset);
             return Ok(Self { surfaces: Vec::new(), levels: Vec::new(), mapping: refused_as(&what, mapping)? });
         };
         image.check_extent(device.limits().max_extent[image.shape() as usize], "CUDA")?;

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     error::Result,
     os::{Ticker, Worker, exit},
-    sync::{Core, Party},
+    sync::{Borrower, Core, Party},
     vulkan::Semaphore,
 };
 
@@ -23,6 +23,7 @@ pub(super) struct Wire {
     pub channel: Channel,
     pub ours: Semaphore,
     pub theirs: Semaphore,
+    pub borrower: Arc<Borrower>,
 }
 
 /// Announces each turn once its signal has fired, so that the importer never has a stream waiting on this process.
@@ -69,9 +70,16 @@ impl Wire {
 /// was on its way when the importer died can put the timeline back.
 pub(super) fn watchdog(core: Arc<Core>, wire: Arc<Wire>, party: Party) -> Result<Ticker> {
     let rescue = move || {
-        let Wire { channel, theirs, .. } = &*wire;
-        let is_waiting = channel.has_ended() && !core.timelines.is_reached(core.timelines.of(party).submitted())?;
-        if is_waiting && theirs.value()? < channel.received() { theirs.signal(channel.received()) } else { Ok(()) }
+        let Wire { channel, theirs, borrower, .. } = &*wire;
+        if !channel.has_ended() || core.timelines.is_reached(core.timelines.of(party).submitted())? {
+            return Ok(());
+        }
+        let (signalled, announced) = (theirs.value()?, channel.received());
+        if signalled >= announced {
+            return Ok(());
+        }
+        borrower.stopped_at(signalled);
+        theirs.signal(announced)
     };
     Ticker::every_tick("vkcuda-link", move || {
         if let Err(error) = rescue() {

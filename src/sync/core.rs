@@ -5,22 +5,31 @@ use std::{
     time::Duration,
 };
 
-use super::{Health, Lease, Proxy, Side, Tap, graveyard::Graveyard, timeline::Timelines, waiter::Waiter};
+use ash::vk;
+
+use super::{
+    Health, Lease, Proxy, Resource, Side, Tap,
+    graveyard::Graveyard,
+    pool::{IDLE_TIME, Pool},
+    timeline::Timelines,
+    waiter::Waiter,
+};
 use crate::{
     backend::{self, Capabilities},
     error::{ErrorKind, Result},
     types::{Backend, next_id},
-    vulkan,
+    vulkan::{self, HostBuffer},
 };
-
-/// With more retired objects than this, a thread that allocates frees them first, although that may make it wait.
-const MAX_RETIRED: usize = 32;
 
 /// Fields drop in order: what was retired first, and the devices last.
 pub(crate) struct Core {
     pub id: u64,
     pub backend: Backend,
     pub capabilities: &'static Capabilities,
+    /// What uploads and read-backs pass through.
+    pub host_staging: Arc<Pool<HostBuffer>>,
+    /// Shared buffers, in which an upload waits for a resource that is busy.
+    pub device_staging: Arc<Pool<(Arc<Resource>, vk::Buffer)>>,
     pub graveyard: Graveyard,
     pub trace: Tap,
     pub waiter: Waiter,
@@ -37,16 +46,17 @@ impl Core {
         compute: Arc<dyn backend::Device>,
         vulkan: Arc<vulkan::Device>,
         timeout: Duration,
-        first_value: u64,
     ) -> Self {
         let capabilities = backend.capabilities();
-        let timelines = Arc::new(Timelines::new(first_value));
+        let timelines = Arc::<Timelines>::default();
         let health = Arc::new(Health::new(compute.clone(), capabilities));
         let waiter = Waiter::new(timelines.clone(), health.clone(), capabilities, &vulkan.quirks, timeout);
         Self {
             id: next_id(),
             backend,
             capabilities,
+            host_staging: Pool::new(timelines.clone()),
+            device_staging: Pool::new(timelines.clone()),
             graveyard: Graveyard::new(timelines.clone()),
             trace: Tap::default(),
             waiter,
@@ -62,18 +72,41 @@ impl Core {
         self.timelines.lease(side, &self.vulkan, &*self.compute)
     }
 
-    /// Runs `allocate`, and once more if memory ran out while retired objects still held some.
+    /// A stream with no work: a dropped one that has finished, or else a new one.
+    pub fn stream(&self) -> Result<Box<dyn backend::Stream>> {
+        self.graveyard.reuse_stream().map_or_else(|| self.allocating(|| self.compute.create_stream()), Ok)
+    }
+
+    /// Runs `allocate`, and once more if memory ran out while retired objects or staging blocks still held some.
     pub fn allocating<T>(&self, mut allocate: impl FnMut() -> Result<T>) -> Result<T> {
-        let retired = self.graveyard.len();
-        if retired > MAX_RETIRED || self.vulkan.quirks.avoids_background_calls() {
-            self.graveyard.try_collect();
+        let has_spare = !(self.graveyard.is_empty() && self.host_staging.is_empty() && self.device_staging.is_empty());
+        if self.graveyard.is_crowded() || self.vulkan.quirks.avoids_background_calls() {
+            self.try_collect();
         }
         match self.health.note(allocate()) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory && retired > 0 && self.waiter.drain().is_ok() => {
-                self.graveyard.collect();
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && has_spare && self.waiter.drain().is_ok() => {
+                self.collect_all();
                 self.health.note(allocate())
             }
             outcome => outcome,
         }
+    }
+
+    /// Frees the retired objects that are no longer used, and the staging memory that has lain idle. It leaves the
+    /// retired objects to another thread that is at it.
+    pub fn try_collect(&self) {
+        self.trim_staging(IDLE_TIME);
+        self.graveyard.try_collect();
+    }
+
+    /// Frees all that no work uses.
+    pub fn collect_all(&self) {
+        self.trim_staging(Duration::ZERO);
+        self.graveyard.collect();
+    }
+
+    fn trim_staging(&self, idle_time: Duration) {
+        self.host_staging.trim(idle_time);
+        self.device_staging.trim(idle_time);
     }
 }

@@ -1,37 +1,36 @@
 //! Keeps dropped objects until the work that uses them has finished.
 
 use std::{
+    collections::VecDeque,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use crate::{
+    backend::Stream,
     os::lock,
     sync::{Point, Resource, timeline::Timelines},
 };
+
+/// So many objects may be retired before a thread that allocates frees them, although that may make it wait.
+const FEW: usize = 32;
 
 enum Retired {
     Resource(Arc<Resource>),
     Object { until: Vec<Point>, _object: Box<dyn Send> },
 }
 
-impl Retired {
-    fn is_unused(&self, timelines: &Timelines) -> bool {
-        let is_reached = |point| timelines.is_reached(point).unwrap_or(false);
-        match self {
-            // wgpu's references go in callbacks under its locks, which are no place to wait for CUDA's frees.
-            Self::Resource(resource) if Arc::strong_count(resource) > 1 => false,
-            Self::Resource(resource) => {
-                let last_uses = resource.ownership().last_uses();
-                last_uses.is_some_and(|mut points| points.all(is_reached))
-            }
-            Self::Object { until, .. } => until.iter().copied().all(is_reached),
-        }
-    }
-}
-
 pub(crate) struct Graveyard {
     retired: Mutex<Vec<Retired>>,
+    /// The library's own streams, oldest first. Until one is freed, a new stream may take it over.
+    streams: Mutex<VecDeque<(Point, Box<dyn Stream>)>>,
+    /// Counts `retired`, and what a collection has taken from there and not yet freed.
+    count: AtomicUsize,
+    /// How many objects the last collection had to keep.
+    survivors: AtomicUsize,
     /// Held while objects are freed, so that a collection that has returned has left none half freed.
     collecting: Mutex<()>,
     timelines: Arc<Timelines>,
@@ -39,45 +38,108 @@ pub(crate) struct Graveyard {
 
 impl Graveyard {
     pub(super) fn new(timelines: Arc<Timelines>) -> Self {
-        Self { retired: Mutex::default(), collecting: Mutex::default(), timelines }
+        Self {
+            retired: Mutex::default(),
+            streams: Mutex::default(),
+            count: 0.into(),
+            survivors: 0.into(),
+            collecting: Mutex::default(),
+            timelines,
+        }
     }
 
     /// Drops `object` once `point` is reached.
     pub fn retire(&self, point: Point, object: impl Send + 'static) {
-        lock(&self.retired).push(Retired::Object { until: vec![point], _object: Box::new(object) });
+        self.add(Retired::Object { until: vec![point], _object: Box::new(object) });
     }
 
     /// Drops `object` once the work that any stream has enqueued so far has finished.
     pub fn retire_after_streams(&self, object: impl Send + 'static) {
         let until = self.timelines.streams().map(|timeline| timeline.promised()).collect();
-        lock(&self.retired).push(Retired::Object { until, _object: Box::new(object) });
+        self.add(Retired::Object { until, _object: Box::new(object) });
     }
 
+    /// Drops a resource that the user has dropped, once nothing holds or uses it.
     pub fn retire_resource(&self, resource: Arc<Resource>) {
-        lock(&self.retired).push(Retired::Resource(resource));
+        resource.abandon(&self.timelines);
+        self.add(Retired::Resource(resource));
     }
 
-    pub fn len(&self) -> usize {
-        lock(&self.retired).len()
+    pub(super) fn retire_stream(&self, point: Point, stream: Box<dyn Stream>) {
+        lock(&self.streams).push_back((point, stream));
+    }
+
+    /// A retired stream that has finished its work.
+    pub(super) fn reuse_stream(&self) -> Option<Box<dyn Stream>> {
+        let mut streams = lock(&self.streams);
+        let index = [0, streams.len().checked_sub(1)?].into_iter().find(|&index| self.is_reached(streams[index].0))?;
+        streams.remove(index).map(|(_, stream)| stream)
+    }
+
+    fn add(&self, retired: Retired) {
+        self.count.fetch_add(1, Relaxed);
+        lock(&self.retired).push(retired);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.count.load(Relaxed) == 0
+    }
+
+    /// Whether a collection is due. Each looks at every object, so they get rarer as more objects outlast them.
+    pub(super) fn is_crowded(&self) -> bool {
+        self.count.load(Relaxed) > FEW.max(2 * self.survivors.load(Relaxed))
     }
 
     /// Frees what is no longer used.
-    pub fn collect(&self) {
+    pub(super) fn collect(&self) {
         let _alone = lock(&self.collecting);
-        self.free();
+        // A retired view keeps its resource until the second round.
+        if self.free() > 0 {
+            self.free();
+        }
     }
 
     /// The same, unless another thread is at it: CUDA's frees wait for running kernels.
-    pub fn try_collect(&self) {
+    pub(super) fn try_collect(&self) {
         if let Ok(_alone) = self.collecting.try_lock() {
             self.free();
         }
     }
 
-    fn free(&self) {
-        // Freed outside the lock, so that dropping a resource never waits for a driver.
-        let unused: Vec<_> = lock(&self.retired).extract_if(.., |retired| retired.is_unused(&self.timelines)).collect();
+    /// Gives the number of objects freed. That happens outside the locks, so that a drop never waits for a driver.
+    fn free(&self) -> usize {
+        let mut streams = lock(&self.streams);
+        let mut idle = Vec::new();
+        for _ in 0..streams.len() {
+            if self.is_reached(streams[0].0) { idle.extend(streams.pop_front()) } else { streams.rotate_left(1) }
+        }
+        drop(streams);
+        drop(idle);
+
+        let mut retired = lock(&self.retired);
+        let unused: Vec<_> = retired.extract_if(.., |retired| self.is_unused(retired)).collect();
+        self.survivors.store(retired.len(), Relaxed);
+        drop(retired);
+        let freed = unused.len();
         // An engine's owner may panic as it drops, which is no reason to stop collecting.
         unused.into_iter().for_each(|retired| drop(catch_unwind(AssertUnwindSafe(|| drop(retired)))));
+        self.count.fetch_sub(freed, Relaxed);
+        freed
+    }
+
+    fn is_unused(&self, retired: &Retired) -> bool {
+        match retired {
+            // wgpu's references go in callbacks under its locks, which are no place to wait for CUDA's frees.
+            Retired::Resource(resource) if Arc::strong_count(resource) > 1 => false,
+            Retired::Resource(resource) => {
+                let last_uses = resource.ownership().last_uses();
+                last_uses.is_some_and(|mut points| points.all(|point| self.is_reached(point)))
+            }
+            Retired::Object { until, .. } => until.iter().all(|&point| self.is_reached(point)),
+        }
+    }
+
+    fn is_reached(&self, point: Point) -> bool {
+        self.timelines.is_reached(point).unwrap_or(false)
     }
 }

@@ -5,7 +5,10 @@ mod core;
 mod graveyard;
 mod handoff;
 mod health;
+mod holdings;
+mod loan;
 mod ownership;
+mod pool;
 mod queue_lane;
 mod resource;
 mod stream_lane;
@@ -14,12 +17,16 @@ mod timeline;
 mod waiter;
 pub(crate) mod watchdog;
 
+#[cfg(feature = "serde")]
+pub(crate) use self::loan::Borrower;
 pub use self::{activity::EventKind, handoff::Handoff, resource::Resource};
 pub(crate) use self::{
     activity::{Activity, TimedActivity},
     core::Core,
     health::Health,
+    loan::Loans,
     ownership::{Ownership, Party, Point, Side},
+    pool::Block,
     queue_lane::{Proxy, QueueLane, Resources, Step, Submission},
     resource::{Binding, Target, ViewKey},
     stream_lane::StreamLane,

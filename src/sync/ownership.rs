@@ -40,6 +40,7 @@ pub(crate) struct Ownership {
     state: State,
     last: Option<Point>,
     last_vulkan: Option<Point>,
+    last_compute: Option<Point>,
 }
 
 impl Ownership {
@@ -103,9 +104,16 @@ impl Ownership {
     pub fn release(&mut self, point: Point) {
         self.state = State::Free;
         self.last = Some(point);
-        if point.party.side == Side::Vulkan {
-            self.last_vulkan = Some(point);
+        match point.party.side {
+            Side::Vulkan => self.last_vulkan = Some(point),
+            Side::Compute => self.last_compute = Some(point),
+            Side::Remote => {}
         }
+    }
+
+    /// The end of the last turn that a stream took, or `None` while the resource is held.
+    pub fn last_stream_turn(&self) -> Option<Point> {
+        self.last_compute.filter(|_| self.state == State::Free)
     }
 
     /// The points after which nothing uses the resource, or `None` while it is held.

@@ -1,13 +1,13 @@
 //! Vulkan's side of a hand-off: one timeline, one command pool, and the resources that they hold.
 #![allow(unsafe_code)]
 
-use std::{mem, sync::Arc};
+use std::{mem::ManuallyDrop, sync::Arc};
 
 use ash::vk;
 
 use crate::{
-    error::{Error, Result},
-    sync::{Core, Handoff, Lease, Ownership, Party, Point, Resource, Side, Target},
+    error::Result,
+    sync::{Core, Handoff, Lease, Ownership, Party, Point, Resource, Side, Target, holdings::Holdings},
     vulkan::{self, Access, Barriers, Batch, CommandRing, Commands, Consumer},
 };
 
@@ -51,26 +51,23 @@ pub(crate) trait Proxy: Send + Sync {
 pub(crate) struct QueueLane {
     pub queue: Arc<vulkan::Queue>,
     timeline: Lease,
-    /// `None` only while dropping.
-    commands: Option<CommandRing>,
+    commands: ManuallyDrop<CommandRing>,
     /// Kept so that a warm hand-off does not allocate.
     handoff: Handoff,
-    held: Vec<Arc<Resource>>,
-    /// Held, but dropped before the latest step began. Nobody can release them by name, so the next signal does.
-    abandoned: Vec<Arc<Resource>>,
+    holdings: Holdings,
     max_pending: usize,
     core: Arc<Core>,
 }
 
 impl QueueLane {
     pub fn new(core: &Arc<Core>, queue: Arc<vulkan::Queue>) -> Result<Self> {
+        let commands = CommandRing::new(&core.vulkan, queue.family, MAX_PENDING_SUBMITS)?;
         Ok(Self {
-            commands: Some(CommandRing::new(&core.vulkan, queue.family, MAX_PENDING_SUBMITS)?),
             timeline: core.health.note(core.lease(Side::Vulkan))?,
+            commands: ManuallyDrop::new(commands),
             queue,
             handoff: Handoff::default(),
-            held: Vec::new(),
-            abandoned: Vec::new(),
+            holdings: Holdings::default(),
             max_pending: MAX_PENDING_SUBMITS,
             core: core.clone(),
         })
@@ -84,7 +81,7 @@ impl QueueLane {
     /// Takes a new resource that the queue's family owns already.
     pub fn hold(&mut self, resource: &Arc<Resource>) {
         *resource.ownership() = Ownership::held_by(self.timeline.party);
-        self.held.push(resource.clone());
+        self.holdings.insert(resource);
     }
 
     /// In one submit: waits for the resources, acquires them, runs `body`'s commands, releases them and signals.
@@ -119,20 +116,21 @@ impl QueueLane {
     ) -> Result<Point> {
         let reuse = self.make_room()?;
         let claims = self.claim(resources.clone(), step, turn.general_layout, Access::NONE)?;
-        let Self { queue, timeline, commands, handoff, core, .. } = self;
-        let ring = commands.as_mut().ok_or_else(|| Error::invalid("the queue has been dropped"))?;
+        let Self { queue, timeline, commands: ring, handoff, core, .. } = self;
 
         let mut span = core.trace.vulkan_span(queue);
         handoff.signals = timeline.next_signals();
         let record = |commands: Commands<'_>| {
-            span.iter_mut().for_each(|span| span.start(commands));
+            // SAFETY: the span is for this queue, and is stopped and told of the submit below.
+            span.iter_mut().for_each(|span| unsafe { span.start(commands) });
             commands.barriers(&handoff.acquire);
             if step != Step::Release {
                 commands.make_visible(turn.consumer);
             }
             body(commands)?;
             commands.barriers(&handoff.release);
-            span.iter().for_each(|span| span.stop(commands));
+            // SAFETY: it was started above.
+            span.iter().for_each(|span| unsafe { span.stop(commands) });
             Ok(())
         };
         let device = &core.vulkan.raw;
@@ -179,16 +177,22 @@ impl QueueLane {
         Ok(result)
     }
 
+    /// The point that the next submit has to wait for, if too many are pending.
+    pub fn backlog(&self) -> Result<Option<Point>> {
+        let oldest = self.commands.oldest().filter(|_| self.commands.len() >= self.max_pending);
+        match oldest {
+            Some(value) if !self.timeline.has_reached(value)? => Ok(Some(Point { party: self.timeline.party, value })),
+            _ => Ok(None),
+        }
+    }
+
     /// Whether the oldest command buffer is free, which it is made to be when too many are pending.
     fn make_room(&mut self) -> Result<bool> {
-        let Some((oldest, ring)) = self.commands.as_mut().and_then(|ring| Some((ring.oldest()?, ring))) else {
-            return Ok(false);
-        };
-        let is_free = self.timeline.has_reached(oldest)? && ring.pick_finished(self.timeline.known_value());
-        if is_free || ring.len() < self.max_pending {
-            return Ok(is_free);
+        if let Some(point) = self.backlog()? {
+            self.core.waiter.wait_for_signal(point)?;
         }
-        self.core.waiter.wait_for_signal(Point { party: self.timeline.party, value: oldest }).map(|()| true)
+        let Some(oldest) = self.commands.oldest() else { return Ok(false) };
+        Ok(self.timeline.has_reached(oldest)? && self.commands.pick_finished(self.timeline.known_value()))
     }
 
     /// Claims every resource or none, and writes the step's waits and barriers to `self.handoff`.
@@ -202,7 +206,7 @@ impl QueueLane {
         let (party, family) = (self.timeline.party, self.queue.family);
         let mut claims = Claims { resources: resources.clone(), count: 0, step, party };
         // Not after the submit: by then another thread may have used a resource behind the signal, and dropped it.
-        self.abandoned.extend(self.held.extract_if(.., |resource| resource.is_abandoned()));
+        self.holdings.notice_abandoned(&self.timeline);
         let mut last_wait = None;
         self.handoff.clear();
         for resource in resources {
@@ -233,6 +237,11 @@ impl QueueLane {
         if is_for_queue && quirks.hides_waits_for_queues && !self.core.capabilities.imports_semaphores {
             return self.core.waiter.wait_for_signal(point);
         }
+        // wgpu chains its submits with binary semaphores, which may depend only on signals that have been submitted.
+        // A host thread's are not, until they come.
+        if !is_for_queue && !self.core.capabilities.imports_semaphores && self.core.proxy.get().is_some() {
+            self.core.waiter.wait_for_signal(point)?;
+        }
         self.handoff.waits.add(self.core.timelines.of(point.party).for_queues(), point.value);
         Ok(())
     }
@@ -242,29 +251,33 @@ impl QueueLane {
         claims.count = 0;
         for resource in claims.resources.clone() {
             match point {
-                Some(point) if claims.step != Step::Acquire => resource.ownership().release(point),
-                _ => self.held.push(resource.clone()),
+                Some(point) if claims.step != Step::Acquire => {
+                    self.holdings.remove(resource);
+                    resource.ownership().release(point);
+                }
+                _ => self.holdings.insert(resource),
             }
         }
-        let Some(point) = point else { return };
-        self.abandoned.drain(..).for_each(|resource| resource.ownership().release(point));
-        self.held.retain(|resource| resource.ownership().holder() == Some(point.party));
+        if let Some(point) = point {
+            self.holdings.release_abandoned(point);
+        }
     }
 }
 
 impl Drop for QueueLane {
     fn drop(&mut self) {
-        let held = mem::take(&mut self.held);
-        if !held.is_empty() || !self.abandoned.is_empty() {
+        if !self.holdings.is_empty() {
             // A wait for room could time out, and then nobody would ever release these.
             self.max_pending = usize::MAX;
-            let turn = Submission { label: "release", ..Submission::default() };
+            let (held, turn) = (self.holdings.take_named(), Submission { label: "release", ..Submission::default() });
             let mut release = || self.submit(held.iter(), Step::Release, turn, |_| Ok(()));
             if let Err(error) = release().or_else(|_| release()) {
                 tracing::warn!("a dropped queue cannot release what it holds: {error}");
             }
         }
-        self.core.graveyard.retire(self.last(), self.commands.take());
+        // SAFETY: the field is not used again.
+        let commands = unsafe { ManuallyDrop::take(&mut self.commands) };
+        self.core.graveyard.retire(self.last(), commands);
     }
 }
 

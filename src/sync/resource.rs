@@ -3,8 +3,8 @@
 use std::{
     fmt,
     sync::{
-        Mutex, MutexGuard,
-        atomic::{AtomicBool, Ordering},
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
 
@@ -14,7 +14,7 @@ use crate::{
     backend::{ExportedMemory, Handle},
     error::{Error, Result},
     os::lock,
-    sync::{Core, Ownership},
+    sync::{Core, Loans, Ownership, Side, timeline::Timelines},
     types::{Format, PitchedLayout, ResourceId, Sampler},
     vulkan::{self, Memory, Owned},
 };
@@ -42,10 +42,13 @@ impl Binding {
         Self { memory: memory.raw(), size, offset: 0, type_index, dedicated }
     }
 
-    /// A new descriptor for the whole allocation, which the caller keeps alive.
+    /// A new descriptor for the whole allocation.
+    ///
+    /// # Safety
+    /// The allocation is alive, exportable, and of `device`.
     #[allow(unsafe_code)]
-    pub fn export(&self, device: &vulkan::Device) -> Result<ExportedMemory> {
-        // SAFETY: a binding is made only of exportable memory of its context's device.
+    pub unsafe fn export(&self, device: &vulkan::Device) -> Result<ExportedMemory> {
+        // SAFETY: the caller's promise.
         let handle = unsafe { device.export_memory(self.memory) }?;
         Ok(ExportedMemory { handle, size: self.size, dedicated: self.dedicated, type_index: self.type_index })
     }
@@ -68,7 +71,10 @@ pub struct Resource {
     /// `None` where the back end allocated the memory.
     pub(crate) binding: Option<Binding>,
     ownership: Mutex<Ownership>,
+    /// Its place among the [`Holdings`](super::holdings::Holdings) of the queue that holds it.
+    pub(super) slot: AtomicUsize,
     is_abandoned: AtomicBool,
+    pub(crate) loans: Loans,
     /// Oldest first.
     pub(crate) views: Mutex<Vec<(ViewKey, Handle)>>,
     pub(crate) vulkan_view: Mutex<Option<Owned<vk::ImageView>>>,
@@ -91,7 +97,9 @@ impl Resource {
             target,
             binding,
             ownership: Mutex::default(),
+            slot: AtomicUsize::new(0),
             is_abandoned: AtomicBool::new(false),
+            loans: Loans::default(),
             views: Mutex::default(),
             vulkan_view: Mutex::default(),
             mapping,
@@ -99,9 +107,13 @@ impl Resource {
         }
     }
 
-    /// Notes that the user has dropped it.
-    pub(crate) fn abandon(&self) {
+    /// Notes that the user has dropped it, and tells a queue that holds it.
+    pub(super) fn abandon(self: &Arc<Self>, timelines: &Timelines) {
         self.is_abandoned.store(true, Ordering::Release);
+        let holder = self.ownership().holder();
+        if let Some(queue) = holder.filter(|holder| holder.side == Side::Vulkan) {
+            lock(&timelines.of(queue).abandoned).push(Arc::downgrade(self));
+        }
     }
 
     pub(crate) fn ownership(&self) -> MutexGuard<'_, Ownership> {
@@ -109,6 +121,7 @@ impl Resource {
     }
 
     /// Whether the user has dropped it, so that nobody will release it by name.
+    #[cfg(feature = "wgpu")]
     pub(crate) fn is_abandoned(&self) -> bool {
         self.is_abandoned.load(Ordering::Acquire)
     }

@@ -1,25 +1,37 @@
 //! CUDA's side of a hand-off: the waits before a scope's work, and the signal after it.
+#![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::{collections::HashMap, mem::ManuallyDrop, sync::Arc};
 
 use crate::{
-    backend,
+    backend::{self, Handle},
     error::{Error, ErrorKind, Result},
     sync::{Activity, Core, EventKind, Lease, Point, Resource, Side},
 };
 
+/// A long scope signals after this many launches and copies, so that a wait behind it can see progress.
+const WORK_PER_MARK: u32 = 32;
+
+/// A driver whose queue is full blocks its caller with no timeout, and CUDA's holds about 1,024 calls. So after each
+/// batch of this many calls, the host waits for the batch before.
+const CALLS_PER_BATCH: u32 = 256;
+
 pub(crate) struct StreamLane {
-    /// `None` only while dropping.
-    stream: Option<Box<dyn backend::Stream>>,
+    stream: ManuallyDrop<Box<dyn backend::Stream>>,
     pub timeline: Lease,
     held: Vec<Arc<Resource>>,
     /// How many of `held` have their waits enqueued, and so may have been touched.
     awaited_resources: usize,
     /// Waits are put off until there is work, so that many resources need one wait for each other party.
     due_waits: Vec<Point>,
-    /// For each party, the highest value that this stream has waited for.
-    awaited_values: Vec<u64>,
+    /// By the index of each party, the highest value that this stream has waited for.
+    awaited_values: HashMap<u32, u64>,
+    /// Surface and texture objects that the scope may still use, each with the resource that must outlive it.
+    evicted_views: Vec<(Handle, Arc<Resource>)>,
     owes_signal: bool,
+    work_since_signal: u32,
+    calls_in_batch: u32,
+    previous_batch: Point,
     /// Whether the user can enqueue work that we do not see, so that waits cannot be put off.
     is_exposed: bool,
     core: Arc<Core>,
@@ -27,14 +39,19 @@ pub(crate) struct StreamLane {
 
 impl StreamLane {
     pub fn new(core: &Arc<Core>, stream: Box<dyn backend::Stream>, is_exposed: bool) -> Result<Self> {
+        let timeline = core.lease(Side::Compute)?;
         Ok(Self {
-            stream: Some(stream),
-            timeline: core.lease(Side::Compute)?,
+            stream: ManuallyDrop::new(stream),
+            previous_batch: timeline.submitted(),
+            timeline,
             held: Vec::new(),
             awaited_resources: 0,
             due_waits: Vec::new(),
-            awaited_values: Vec::new(),
+            awaited_values: HashMap::new(),
+            evicted_views: Vec::new(),
             owes_signal: false,
+            work_since_signal: 0,
+            calls_in_batch: 0,
             is_exposed,
             core: core.clone(),
         })
@@ -63,29 +80,14 @@ impl StreamLane {
     pub fn expose(&mut self) -> Result<Option<usize>> {
         self.is_exposed = true;
         self.prepare_work()?;
-        Ok(alive(&mut self.stream)?.raw())
+        Ok(self.stream.raw())
     }
 
-    /// Enqueues the waits that are due, and gives the point that will follow the work.
-    pub fn prepare_work(&mut self) -> Result<Point> {
-        self.timeline.promise();
-        self.owes_signal = true;
-        while let Some(&point) = self.due_waits.last() {
-            let index = point.party.index as usize;
-            if self.awaited_values.len() <= index {
-                self.awaited_values.resize(index + 1, 0);
-            }
-            if self.awaited_values[index] < point.value {
-                let (other, taken) = (self.core.timelines.of(point.party), &self.held[self.awaited_resources..]);
-                let describe = || Activity::new(EventKind::Wait, "wait", taken.iter().map(|resource| resource.id));
-                let wait = |stream: &mut dyn backend::Stream| stream.wait(&other.semaphore, point.value);
-                self.core.trace.on_stream(&self.core, alive(&mut self.stream)?, self.timeline.party, describe, wait)?;
-                self.awaited_values[index] = point.value;
-            }
-            self.due_waits.pop();
-        }
-        self.awaited_resources = self.held.len();
-        Ok(self.timeline.next())
+    /// Frees the view that `evict` takes from a held resource, once this scope and every earlier use have run.
+    pub fn retire_view(&mut self, resource: &Arc<Resource>, evict: impl FnOnce() -> Handle) -> Result<()> {
+        self.prepare_work()?;
+        self.evicted_views.push((evict(), resource.clone()));
+        Ok(())
     }
 
     /// Enqueues work that may touch anything that the scope holds.
@@ -94,10 +96,57 @@ impl StreamLane {
         describe: impl FnOnce() -> Activity,
         work: impl FnOnce(&mut dyn backend::Stream) -> Result<()>,
     ) -> Result<()> {
-        let stream = alive(&mut self.stream)?;
-        self.core.waiter.wait_until(|| Ok(!stream.is_full()))?;
+        self.mark_progress()?;
         self.prepare_work()?;
-        self.core.trace.on_stream(&self.core, alive(&mut self.stream)?, self.timeline.party, describe, work)
+        self.work_since_signal += 1;
+        self.calls_in_batch += 1;
+        self.core.trace.on_stream(&self.core, &mut **self.stream, self.timeline.party, describe, work)
+    }
+
+    /// Signals in the middle of a long scope. It releases nothing.
+    fn mark_progress(&mut self) -> Result<()> {
+        // Beside a kernel that runs on the host, a signal costs nothing.
+        let due = if self.core.capabilities.is_software { 1 } else { WORK_PER_MARK };
+        // The user may be capturing an exposed stream into a graph, which must not have our signal in it.
+        if self.work_since_signal >= due && !self.is_exposed {
+            self.make_room()?;
+            self.stream.signal(&self.timeline.semaphore, self.timeline.next().value)?;
+            self.signalled();
+        }
+        Ok(())
+    }
+
+    /// Enqueues the waits that are due. A signal is owed from then on.
+    fn prepare_work(&mut self) -> Result<()> {
+        self.make_room()?;
+        self.timeline.promise();
+        self.owes_signal = true;
+        while let Some(&point) = self.due_waits.last() {
+            if self.awaited_values.get(&point.party.index).is_none_or(|&awaited| awaited < point.value) {
+                self.make_room()?;
+                let (other, taken) = (self.core.timelines.of(point.party), &self.held[self.awaited_resources..]);
+                let describe = || Activity::new(EventKind::Wait, "wait", taken.iter().map(|resource| resource.id));
+                let wait = |stream: &mut dyn backend::Stream| stream.wait(&other.semaphore, point.value);
+                self.core.trace.on_stream(&self.core, &mut **self.stream, self.timeline.party, describe, wait)?;
+                self.awaited_values.insert(point.party.index, point.value);
+                self.calls_in_batch += 1;
+            }
+            self.due_waits.pop();
+        }
+        self.awaited_resources = self.held.len();
+        Ok(())
+    }
+
+    /// Waits until the stream can take a call, and the signal after it, without blocking.
+    fn make_room(&mut self) -> Result<()> {
+        if self.calls_in_batch >= CALLS_PER_BATCH {
+            // A stream on a host thread can tell when it is full.
+            if self.core.capabilities.imports_semaphores {
+                self.core.waiter.wait_for_signal(self.previous_batch)?;
+            }
+            (self.previous_batch, self.calls_in_batch) = (self.timeline.submitted(), 0);
+        }
+        self.core.waiter.wait_until(|| Ok(!self.stream.is_full()))
     }
 
     /// Gives up everything that the scope holds.
@@ -114,17 +163,25 @@ impl StreamLane {
             // If this fails too the stream keeps its resources, since nobody could wait for them.
             self.signal_somehow()?;
         }
-        let point = self.timeline.advance();
+        let point = self.signalled();
+        self.evicted_views.drain(..).for_each(|view| self.core.graveyard.retire(point, view));
         self.held.drain(..).for_each(|resource| resource.ownership().release(point));
         (self.awaited_resources, self.owes_signal) = (0, false);
         signalled
+    }
+
+    /// Notes that the next signal has been enqueued.
+    fn signalled(&mut self) -> Point {
+        self.work_since_signal = 0;
+        self.calls_in_batch += 1;
+        self.timeline.advance()
     }
 
     fn signal(&mut self) -> Result<()> {
         let Self { stream, timeline, held, core, .. } = self;
         let describe = || Activity::new(EventKind::Signal, "signal", held.iter().map(|resource| resource.id));
         let signal = |stream: &mut dyn backend::Stream| stream.signal(&timeline.semaphore, timeline.next().value);
-        core.trace.on_stream(core, alive(stream)?, timeline.party, describe, signal)
+        core.trace.on_stream(core, &mut ***stream, timeline.party, describe, signal)
     }
 
     /// Tries the signal again until it works, or until the stream is idle or lost and the host can give it.
@@ -132,18 +189,11 @@ impl StreamLane {
         let is_lost = |error: &Error| error.kind() == ErrorKind::ComputeLost;
         self.core.clone().waiter.wait_until(|| {
             let Err(error) = self.signal() else { return Ok(true) };
-            if is_lost(&error) || alive(&mut self.stream)?.is_idle().unwrap_or_else(|error| is_lost(&error)) {
+            if is_lost(&error) || self.stream.is_idle().unwrap_or_else(|error| is_lost(&error)) {
                 return self.timeline.signal_from_host(self.timeline.next().value).map(|()| true);
             }
             Ok(false)
         })
-    }
-}
-
-fn alive(stream: &mut Option<Box<dyn backend::Stream>>) -> Result<&mut dyn backend::Stream> {
-    match stream {
-        Some(stream) => Ok(&mut **stream),
-        None => Err(Error::invalid("the stream has been dropped")),
     }
 }
 
@@ -152,6 +202,10 @@ impl Drop for StreamLane {
         if let Err(error) = self.end() {
             tracing::warn!("a dropped stream cannot release what it holds: {error}");
         }
-        self.core.graveyard.retire(self.timeline.promised(), self.stream.take());
+        let (graveyard, point) = (&self.core.graveyard, self.timeline.promised());
+        self.evicted_views.drain(..).for_each(|view| graveyard.retire(point, view));
+        // SAFETY: the field is not used again.
+        let stream = unsafe { ManuallyDrop::take(&mut self.stream) };
+        if self.is_exposed { graveyard.retire(point, stream) } else { graveyard.retire_stream(point, stream) }
     }
 }

@@ -1,4 +1,5 @@
 //! Takes timestamps around work, and turns them into events once the work has run.
+#![allow(unsafe_code)]
 
 use std::{
     collections::VecDeque,
@@ -80,7 +81,8 @@ impl Recording {
                 None => None,
             },
             Times::Queue { pair, bits, point } if core.timelines.is_reached(point)? => {
-                Some(self.timestamps.finish(pair, bits)?)
+                // SAFETY: the submit that wrote the pair ends at `point`.
+                Some(unsafe { self.timestamps.finish(pair, bits) }?)
             }
             Times::Queue { .. } => None,
             Times::Host(moment) => Some([moment; 2]),
@@ -169,13 +171,19 @@ pub(crate) struct VulkanSpan {
 }
 
 impl VulkanSpan {
-    pub fn start(&mut self, commands: Commands<'_>) {
-        self.pair = self.recording.timestamps.start(commands, &self.queue);
+    /// # Safety
+    /// `commands` goes to the span's queue. If it is submitted, the span is stopped before and told after.
+    pub unsafe fn start(&mut self, commands: Commands<'_>) {
+        // SAFETY: the caller's promise, and `submitted` retires the recording until the work has run.
+        self.pair = unsafe { self.recording.timestamps.start(commands, &self.queue) };
     }
 
-    pub fn stop(&self, commands: Commands<'_>) {
+    /// # Safety
+    /// It is called once, with the commands that the span was started with.
+    pub unsafe fn stop(&self, commands: Commands<'_>) {
         if let Some(pair) = self.pair {
-            self.recording.timestamps.stop(commands, pair);
+            // SAFETY: the caller's promise.
+            unsafe { self.recording.timestamps.stop(commands, pair) };
         }
     }
 

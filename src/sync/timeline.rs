@@ -1,10 +1,11 @@
 //! The timelines of a context's queues and streams.
 
 use std::{
+    collections::VecDeque,
     ops::Deref,
     sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, AtomicU64, Ordering},
+        Arc, Mutex, Weak,
+        atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -15,9 +16,18 @@ use crate::{
     backend::{self, SharedSemaphore},
     error::Result,
     os::lock,
-    sync::{Party, Point, Side},
+    sync::{Party, Point, Resource, Side},
     vulkan,
 };
+
+/// Unit tests start just below 2^32, so that they all cross it.
+const FIRST_VALUE: u64 = if cfg!(test) { (1 << 32) - 50 } else { 0 };
+
+/// How many vacant timelines are tried before a new one is made. The others may still have work to finish.
+const MAX_VACANCIES_TRIED: usize = 8;
+
+/// The timelines of one side whose parties have gone, oldest first.
+type Vacancies = Arc<Mutex<VecDeque<Arc<Timeline>>>>;
 
 pub(crate) struct Timeline {
     pub party: Party,
@@ -30,7 +40,8 @@ pub(crate) struct Timeline {
     promised: AtomicU64,
     /// The highest value seen so far, which saves asking the driver.
     reached: AtomicU64,
-    leased: AtomicBool,
+    /// Resources that the user has dropped while this party held them.
+    pub(super) abandoned: Mutex<Vec<Weak<Resource>>>,
     /// Keeps two threads from giving the same signal from the host.
     host_signal: Mutex<()>,
 }
@@ -95,7 +106,10 @@ impl Timeline {
 }
 
 /// The right to signal a timeline.
-pub(crate) struct Lease(Arc<Timeline>);
+pub(crate) struct Lease {
+    timeline: Arc<Timeline>,
+    vacancies: Vacancies,
+}
 
 impl Lease {
     /// The point that the next signal will mark.
@@ -111,14 +125,14 @@ impl Lease {
 
     /// Notes that work is about to be enqueued, ahead of the next signal.
     pub fn promise(&self) {
-        self.0.promised.store(self.next().value, Ordering::Release);
+        self.promised.store(self.next().value, Ordering::Release);
     }
 
     /// Notes that the next signal has been enqueued.
     pub fn advance(&self) -> Point {
         let point = self.next();
-        self.0.promised.store(point.value, Ordering::Release);
-        self.0.submitted.store(point.value, Ordering::Release);
+        self.promised.store(point.value, Ordering::Release);
+        self.submitted.store(point.value, Ordering::Release);
         point
     }
 }
@@ -127,51 +141,50 @@ impl Deref for Lease {
     type Target = Timeline;
 
     fn deref(&self) -> &Timeline {
-        &self.0
+        &self.timeline
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.0.leased.store(false, Ordering::Release);
+        lock(&self.vacancies).push_back(self.timeline.clone());
     }
 }
 
 /// Timelines live as long as their context, because others may still be waiting on one whose party has gone.
 /// An idle one goes to the next party and counts on from where it stood, so their number stays small.
+#[derive(Default)]
 pub(crate) struct Timelines {
     all: Mutex<Vec<Arc<Timeline>>>,
-    first_value: u64,
+    /// Indexed by `Side as usize`.
+    vacancies: [Vacancies; 3],
 }
 
 impl Timelines {
-    pub fn new(first_value: u64) -> Self {
-        Self { all: Mutex::default(), first_value }
+    pub fn lease(&self, side: Side, vulkan: &Arc<vulkan::Device>, compute: &dyn backend::Device) -> Result<Lease> {
+        let vacancies = self.vacancies[side as usize].clone();
+        let timeline = take_idle(&vacancies)?.map_or_else(|| self.create(side, vulkan, compute), Ok)?;
+        Ok(Lease { timeline, vacancies })
     }
 
-    pub fn lease(&self, side: Side, vulkan: &Arc<vulkan::Device>, compute: &dyn backend::Device) -> Result<Lease> {
-        let mut all = lock(&self.all);
-        for timeline in all.iter().filter(|timeline| timeline.party.side == side) {
-            if !timeline.leased.load(Ordering::Acquire) && timeline.has_reached(timeline.promised().value)? {
-                timeline.leased.store(true, Ordering::Release);
-                return Ok(Lease(timeline.clone()));
-            }
-        }
-        let semaphore = Arc::new(vulkan::Semaphore::new(vulkan, self.first_value)?);
+    fn create(&self, side: Side, vulkan: &Arc<vulkan::Device>, compute: &dyn backend::Device) -> Result<Arc<Timeline>> {
+        let semaphore = Arc::new(vulkan::Semaphore::new(vulkan, FIRST_VALUE)?);
         let imported = compute.import_semaphore(&semaphore)?;
         let needs_twin = side == Side::Vulkan && imported.is_some() && vulkan.quirks.needs_private_timelines;
+        let twin = needs_twin.then(|| vulkan::Semaphore::private(vulkan, FIRST_VALUE)).transpose()?;
+        let mut all = lock(&self.all);
         let timeline = Arc::new(Timeline {
-            twin: needs_twin.then(|| vulkan::Semaphore::private(vulkan, self.first_value)).transpose()?,
+            twin,
             party: Party { index: all.len() as u32, side },
             semaphore: SharedSemaphore { imported, vulkan: semaphore },
-            submitted: self.first_value.into(),
-            promised: self.first_value.into(),
-            reached: self.first_value.into(),
-            leased: true.into(),
+            submitted: FIRST_VALUE.into(),
+            promised: FIRST_VALUE.into(),
+            reached: FIRST_VALUE.into(),
+            abandoned: Mutex::default(),
             host_signal: Mutex::default(),
         });
         all.push(timeline.clone());
-        Ok(Lease(timeline))
+        Ok(timeline)
     }
 
     pub fn of(&self, party: Party) -> Arc<Timeline> {
@@ -190,4 +203,15 @@ impl Timelines {
     pub fn iter(&self) -> impl Iterator<Item = Arc<Timeline>> {
         (0..).map_while(|index| lock(&self.all).get(index).cloned())
     }
+}
+
+fn take_idle(vacancies: &Vacancies) -> Result<Option<Arc<Timeline>>> {
+    let mut vacancies = lock(vacancies);
+    for _ in 0..vacancies.len().min(MAX_VACANCIES_TRIED) {
+        if vacancies[0].has_reached(vacancies[0].promised().value)? {
+            return Ok(vacancies.pop_front());
+        }
+        vacancies.rotate_left(1);
+    }
+    Ok(None)
 }

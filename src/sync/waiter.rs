@@ -1,6 +1,6 @@
 //! Host waits for points on the timelines.
 
-use std::{hint, sync::Arc, time::Duration};
+use std::{hint, ops::Range, sync::Arc, time::Duration};
 
 use super::{
     Health, Point, Side,
@@ -11,8 +11,12 @@ use crate::{backend::Capabilities, error::Result, os::Deadline, vulkan::Quirks};
 /// How long a wait for results spins before it sleeps. Waking takes 40 to 90 us, and a round trip is shorter than this.
 const SPIN: Duration = Duration::from_millis(1);
 
+/// A long wait looks for progress this many times within its timeout, and at least once in `LONGEST_INTERVAL`.
+const LOOKS_PER_TIMEOUT: u32 = 16;
+const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
+
 pub(crate) struct Waiter {
-    /// The time that each wait has.
+    /// How long a wait goes on while the device makes no progress.
     pub timeout: Duration,
     /// Where threads of this process do the work or give the signal, spinning would take a core from them.
     spins: bool,
@@ -35,18 +39,17 @@ impl Waiter {
 
     /// Waits for results: it fails if a kernel has faulted, because they may then be wrong.
     pub fn wait(&self, point: Point) -> Result<()> {
-        let (deadline, spin) = (Deadline::after(self.timeout), Deadline::after(SPIN));
-        let timeline = self.timelines.of(point.party);
+        let (timeline, spin) = (self.timelines.of(point.party), Deadline::after(SPIN));
         while self.spins && !spin.remaining().is_zero() && !timeline.has_reached(point.value)? {
             hint::spin_loop();
         }
-        self.wait_within(deadline, point)?;
+        self.wait_on(&timeline, point.value)?;
         self.health.check()
     }
 
     /// Waits for the signal alone, which comes also after a fault.
     pub fn wait_for_signal(&self, point: Point) -> Result<()> {
-        self.wait_within(Deadline::after(self.timeout), point)
+        self.wait_on(&self.timelines.of(point.party), point.value)
     }
 
     /// Waits for every signal that is enqueued now.
@@ -61,31 +64,67 @@ impl Waiter {
 
     /// Waits for a condition that the device's progress brings about.
     pub fn wait_until(&self, mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
-        if is_done()? { Ok(()) } else { until(Deadline::after(self.timeout), |_| is_done()) }
+        if is_done()? { Ok(()) } else { self.until(|_| is_done()) }
     }
 
     fn wait_for_each(&self, point: fn(&Timeline) -> Point) -> Result<()> {
-        let deadline = Deadline::after(self.timeout);
-        self.timelines.iter().try_for_each(|timeline| self.wait_within(deadline, point(&timeline)))
+        self.timelines.iter().try_for_each(|timeline| self.wait_on(&timeline, point(&timeline).value))
     }
 
-    fn wait_within(&self, deadline: Deadline, point: Point) -> Result<()> {
-        let timeline = self.timelines.of(point.party);
-        if timeline.known_value() >= point.value {
+    fn wait_on(&self, timeline: &Timeline, value: u64) -> Result<()> {
+        if timeline.known_value() >= value {
             Ok(())
-        } else if self.polls_streams && point.party.side == Side::Compute {
-            until(deadline, |_| timeline.has_reached(point.value))
+        } else if self.polls_streams && timeline.party.side == Side::Compute {
+            self.until(|_| timeline.has_reached(value))
         } else {
-            until(deadline, |slice| timeline.wait(point.value, slice))
+            self.until(|slice| timeline.wait(value, slice))
         }
+    }
+
+    fn until(&self, mut is_done: impl FnMut(Duration) -> Result<bool>) -> Result<()> {
+        let interval = (self.timeout / LOOKS_PER_TIMEOUT).min(LONGEST_INTERVAL);
+        // Only a wait that outlasts one interval pays for a backlog.
+        let (mut deadline, mut backlog) = (Deadline::after(self.timeout), None::<Backlog>);
+        while !Deadline::after(interval.min(deadline.remaining())).wait(&mut is_done)? {
+            if backlog.as_mut().is_none_or(Backlog::has_advanced) {
+                deadline.restart();
+            }
+            backlog.get_or_insert_with(|| Backlog::of(&self.timelines));
+            if deadline.remaining().is_zero() {
+                return Err(deadline
+                    .missed("the device's work has made no progress")
+                    .with_remedy("look for a kernel or shader that never ends, or raise GpuBuilder::timeout"));
+            }
+        }
+        Ok(())
     }
 }
 
-fn until(deadline: Deadline, is_done: impl FnMut(Duration) -> Result<bool>) -> Result<()> {
-    if deadline.wait(is_done)? {
-        return Ok(());
+/// The work that was unfinished at one moment: for each timeline, the values that were still to come.
+///
+/// Later work does not count as progress, or a thread that kept submitting would keep every wait from timing out.
+struct Backlog(Vec<(Arc<Timeline>, Range<u64>)>);
+
+impl Backlog {
+    fn of(timelines: &Timelines) -> Self {
+        let unfinished = |timeline: Arc<Timeline>| {
+            let values = timeline.known_value()..timeline.promised().value;
+            (!values.is_empty()).then_some((timeline, values))
+        };
+        let mut backlog = Self(timelines.iter().filter_map(unfinished).collect());
+        backlog.has_advanced();
+        backlog
     }
-    Err(deadline
-        .missed("the device's work has not finished")
-        .with_remedy("look for a kernel or shader that never ends, or raise GpuBuilder::timeout"))
+
+    /// Whether any of it has finished since the last call.
+    fn has_advanced(&mut self) -> bool {
+        let mut has_advanced = false;
+        self.0.retain_mut(|(timeline, values)| {
+            let now = timeline.value().unwrap_or(values.start);
+            has_advanced |= now > values.start;
+            values.start = now.max(values.start);
+            !values.is_empty()
+        });
+        has_advanced
+    }
 }

@@ -40,7 +40,7 @@ pub(crate) fn collector(core: Arc<Core>) -> Result<Ticker> {
             ticks_waited += 1;
         } else {
             ticks_waited = 0;
-            core.graveyard.collect();
+            core.try_collect();
         }
     })
 }

@@ -8,6 +8,10 @@ use ash::vk;
 use super::{Dedicated, Device, Memory, Owned, memory::OPAQUE_FD};
 use crate::error::{Call, Error, Result};
 
+/// The usages of Vulkan 1.0, from `TRANSFER_SRC` to `INDIRECT_BUFFER`. The others need features of the device.
+const KNOWN_USAGE: vk::BufferUsageFlags =
+    vk::BufferUsageFlags::from_raw(2 * vk::BufferUsageFlags::INDIRECT_BUFFER.as_raw() - 1);
+
 /// A buffer that may not have memory yet.
 pub(crate) struct Buffer {
     owned: Owned<vk::Buffer>,
@@ -18,6 +22,10 @@ pub(crate) struct Buffer {
 impl Buffer {
     /// A buffer for memory that is exported or imported.
     pub fn external(device: &Arc<Device>, size: u64, usage: vk::BufferUsageFlags) -> Result<Self> {
+        if !KNOWN_USAGE.contains(usage) {
+            return Err(Error::unsupported(format!("vkcuda cannot create a buffer with {:?}", usage & !KNOWN_USAGE))
+                .with_remedy("create it in the engine, and share it with Queue::import_buffer"));
+        }
         let query = vk::PhysicalDeviceExternalBufferInfo::default().usage(usage | COPIES).handle_type(OPAQUE_FD);
         let mut answer = vk::ExternalBufferProperties::default();
         // SAFETY: a query of Vulkan 1.1.
@@ -31,14 +39,18 @@ impl Buffer {
             )));
         }
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(OPAQUE_FD);
-        let mut buffer = Self::new(device, vk::BufferCreateInfo::default().push_next(&mut external), size, usage)?;
+        let info = vk::BufferCreateInfo::default().push_next(&mut external);
+        // SAFETY: the usage is checked.
+        let mut buffer = unsafe { Self::new(device, info, size, usage) }?;
         if features.contains(vk::ExternalMemoryFeatureFlags::DEDICATED_ONLY) {
             buffer.dedicated = Dedicated::Buffer(buffer.raw());
         }
         Ok(buffer)
     }
 
-    fn new(
+    /// # Safety
+    /// The device supports `info` with this usage.
+    unsafe fn new(
         device: &Arc<Device>,
         info: vk::BufferCreateInfo<'_>,
         size: u64,
@@ -46,8 +58,8 @@ impl Buffer {
     ) -> Result<Self> {
         device.check_allocation(size)?;
         // A fill works in words, so the rounding lets it reach the last bytes.
-        let info = info.size(size.next_multiple_of(4)).usage(usage | COPIES);
-        // SAFETY: callers pass a size above zero and usages that need no feature.
+        let info = info.size(size.max(1).next_multiple_of(4)).usage(usage | COPIES);
+        // SAFETY: the caller's promise, and the size is within the limits.
         let owned = device.own("vkCreateBuffer", unsafe { device.raw.create_buffer(&info, None) })?;
         // SAFETY: the buffer was just made.
         let requirements = unsafe { device.raw.get_buffer_memory_requirements(owned.raw) };
@@ -58,9 +70,10 @@ impl Buffer {
         self.owned.raw
     }
 
-    /// Binds, once, memory that meets the requirements.
-    pub fn bind(&self, memory: &Memory) -> Result<()> {
-        // SAFETY: as documented above.
+    /// # Safety
+    /// The buffer has no memory yet, and `memory` meets its requirements and outlives its use.
+    pub unsafe fn bind(&self, memory: &Memory) -> Result<()> {
+        // SAFETY: the caller's promise.
         unsafe { self.owned.device.raw.bind_buffer_memory(self.raw(), memory.raw(), 0) }.call("vkBindBufferMemory")
     }
 }
@@ -83,12 +96,14 @@ unsafe impl Send for HostBuffer {}
 impl HostBuffer {
     pub fn new(device: &Arc<Device>, len: usize) -> Result<Self> {
         use vk::MemoryPropertyFlags as Flags;
-        let buffer = Buffer::new(device, Default::default(), len as u64, vk::BufferUsageFlags::empty())?;
+        // SAFETY: every device has plain buffers for copies.
+        let buffer = unsafe { Buffer::new(device, Default::default(), len as u64, vk::BufferUsageFlags::empty()) }?;
         let vk::MemoryRequirements { size, memory_type_bits, .. } = buffer.requirements;
         let type_index =
             device.memory_type(memory_type_bits, Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_CACHED)?;
         let mut memory = Memory::private(device, size, type_index)?;
-        buffer.bind(&memory)?;
+        // SAFETY: the memory was allocated for this buffer, and goes with it.
+        unsafe { buffer.bind(&memory) }?;
         Ok(Self { address: memory.map()?, buffer, _memory: memory, len })
     }
 

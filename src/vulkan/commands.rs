@@ -244,16 +244,22 @@ impl Commands<'_> {
         }
     }
 
-    /// Zeroes a buffer whose size is a multiple of four.
-    pub fn clear_buffer(self, buffer: vk::Buffer) {
-        // SAFETY: the type's rule.
+    /// Zeroes a buffer.
+    ///
+    /// # Safety
+    /// The buffer is of this device and outlives the work, and its size is a multiple of four.
+    pub unsafe fn clear_buffer(self, buffer: vk::Buffer) {
+        // SAFETY: the caller's promise.
         unsafe { self.device.cmd_fill_buffer(self.raw, buffer, 0, vk::WHOLE_SIZE, 0) }
     }
 
     /// Copies `size` bytes, each side from its own offset.
-    pub fn copy_buffer(self, from: (vk::Buffer, u64), to: (vk::Buffer, u64), size: u64) {
+    ///
+    /// # Safety
+    /// Both buffers are of this device, have these bytes, and outlive the work.
+    pub unsafe fn copy_buffer(self, from: (vk::Buffer, u64), to: (vk::Buffer, u64), size: u64) {
         let region = vk::BufferCopy { src_offset: from.1, dst_offset: to.1, size };
-        // SAFETY: the type's rule, and callers check the ranges.
+        // SAFETY: the caller's promise.
         unsafe { self.device.cmd_copy_buffer(self.raw, from.0, to.0, &[region]) }
     }
 

@@ -24,11 +24,15 @@ impl Needs {
             [(self.memory_fd, khr::external_memory_fd::NAME), (self.semaphore_fd, khr::external_semaphore_fd::NAME)];
         let needed: Vec<_> = needed.into_iter().filter_map(|(is_needed, name)| is_needed.then_some(name)).collect();
         let offered = instance.offered(physical, &[&needed[..], &[ext::calibrated_timestamps::NAME]].concat())?;
-        match needed.iter().find(|name| !offered.contains(name)) {
-            None => Ok(offered),
-            Some(name) => Err(Error::unsupported(format!("{} lacks {name:?}", instance.identify(physical)?.name))
-                .with_remedy("update its Vulkan driver")),
-        }
+        let fault = match needed.iter().find(|name| !offered.contains(name)) {
+            Some(name) => format!("lacks {name:?}"),
+            None if self.semaphore_fd && !instance.exports_timelines(physical) => {
+                "cannot export a timeline semaphore as an opaque file descriptor".into()
+            }
+            None => return Ok(offered),
+        };
+        let name = instance.identify(physical)?.name;
+        Err(Error::unsupported(format!("{name} {fault}")).with_remedy("update its Vulkan driver"))
     }
 }
 

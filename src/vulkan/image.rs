@@ -18,10 +18,14 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    /// An image for exportable memory. [`Device::check_image`] has accepted it.
-    pub fn external(device: &Arc<Device>, desc: &ImageDesc, tiling: vk::ImageTiling) -> Result<Self> {
+    /// An image for exportable memory.
+    ///
+    /// # Safety
+    /// [`Device::check_image`] has accepted it.
+    pub unsafe fn external(device: &Arc<Device>, desc: &ImageDesc, tiling: vk::ImageTiling) -> Result<Self> {
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(OPAQUE_FD);
-        Self::new(device, &desc.create_info(tiling).push_next(&mut external))
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(device, &desc.create_info(tiling).push_next(&mut external)) }
     }
 
     /// An optimally tiled image that stays in this device, with its memory. Its format and usage are mandatory ones.
@@ -32,28 +36,34 @@ impl Image {
                 "{width}x{height} is outside this device's limit of 1 to {most} a side"
             )));
         }
-        let image = Self::new(device, &desc.create_info(vk::ImageTiling::OPTIMAL))?;
+        // SAFETY: the size is checked, and every device has the format and the usage.
+        let image = unsafe { Self::new(device, &desc.create_info(vk::ImageTiling::OPTIMAL)) }?;
         let vk::MemoryRequirements { size, memory_type_bits, .. } = image.requirements;
         let type_index =
             device.memory_type(memory_type_bits, Default::default(), vk::MemoryPropertyFlags::DEVICE_LOCAL)?;
         let memory = Memory::private(device, size, type_index)?;
-        image.bind(&memory)?;
+        // SAFETY: the memory was allocated for this image, and goes with it.
+        unsafe { image.bind(&memory) }?;
         Ok((image, memory))
     }
 
-    fn new(device: &Arc<Device>, info: &vk::ImageCreateInfo<'_>) -> Result<Self> {
-        // SAFETY: callers have checked that the device supports this image.
+    /// # Safety
+    /// The device supports this image.
+    unsafe fn new(device: &Arc<Device>, info: &vk::ImageCreateInfo<'_>) -> Result<Self> {
+        // SAFETY: the caller's promise.
         let owned = device.own("vkCreateImage", unsafe { device.raw.create_image(info, None) })?;
-        Ok(Self { requirements: device.image_requirements(owned.raw), owned })
+        // SAFETY: the image was just made.
+        Ok(Self { requirements: unsafe { device.image_requirements(owned.raw) }, owned })
     }
 
     pub fn raw(&self) -> vk::Image {
         self.owned.raw
     }
 
-    /// Binds, once, memory that meets the requirements.
-    pub fn bind(&self, memory: &Memory) -> Result<()> {
-        // SAFETY: as documented above.
+    /// # Safety
+    /// The image has no memory yet, and `memory` meets its requirements and outlives its use.
+    pub unsafe fn bind(&self, memory: &Memory) -> Result<()> {
+        // SAFETY: the caller's promise.
         unsafe { self.owned.device.raw.bind_image_memory(self.raw(), memory.raw(), 0) }.call("vkBindImageMemory")
     }
 }
@@ -161,15 +171,20 @@ impl Device {
         Ok(features.contains(vk::ExternalMemoryFeatureFlags::EXPORTABLE).then_some(limits))
     }
 
-    pub fn image_requirements(&self, image: vk::Image) -> vk::MemoryRequirements {
-        // SAFETY: callers pass a live image of this device.
+    /// # Safety
+    /// `image` is a live image of this device.
+    pub unsafe fn image_requirements(&self, image: vk::Image) -> vk::MemoryRequirements {
+        // SAFETY: the caller's promise.
         unsafe { self.raw.get_image_memory_requirements(image) }
     }
 
     /// Where a level of a linear image lies in the image's memory.
-    pub fn level_layout(&self, image: vk::Image, desc: &ImageDesc, level: u32) -> vk::SubresourceLayout {
+    ///
+    /// # Safety
+    /// `image` is a live linear image of this device that matches `desc`, and has this level.
+    pub unsafe fn level_layout(&self, image: vk::Image, desc: &ImageDesc, level: u32) -> vk::SubresourceLayout {
         let subresource = vk::ImageSubresource::default().aspect_mask(desc.format().aspect()).mip_level(level);
-        // SAFETY: callers pass a live linear image of this device, and a level that it has.
+        // SAFETY: the caller's promise.
         unsafe { self.raw.get_image_subresource_layout(image, subresource) }
     }
 

@@ -138,6 +138,18 @@ impl Instance {
         Ok(names.iter().copied().filter(|name| contains(&offered, name)).collect())
     }
 
+    /// The extension alone promises no type of semaphore and no type of handle.
+    pub fn exports_timelines(&self, physical: vk::PhysicalDevice) -> bool {
+        let mut timeline = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let query = vk::PhysicalDeviceExternalSemaphoreInfo::default()
+            .handle_type(vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD)
+            .push_next(&mut timeline);
+        let mut answer = vk::ExternalSemaphoreProperties::default();
+        // SAFETY: a query of Vulkan 1.2, which every listed device has.
+        unsafe { self.raw.get_physical_device_external_semaphore_properties(physical, &query, &mut answer) };
+        answer.external_semaphore_features.contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
+    }
+
     pub fn identify(&self, physical: vk::PhysicalDevice) -> Result<VulkanCandidate> {
         let has_pci = !self.offered(physical, &[ext::pci_bus_info::NAME])?.is_empty();
         let mut ids = vk::PhysicalDeviceIDProperties::default();

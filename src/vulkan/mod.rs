@@ -11,6 +11,7 @@ mod object;
 mod presenting;
 mod queue;
 mod quirks;
+pub(crate) mod reentry;
 mod semaphore;
 mod timestamps;
 

@@ -8,7 +8,7 @@ use std::{
 
 use ash::{prelude::VkResult, vk};
 
-use super::Device;
+use super::{Device, reentry};
 use crate::{
     error::{Call, Error, Result},
     os::lock,
@@ -79,6 +79,7 @@ impl Queue {
     }
 
     pub fn with<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
+        let _inside = reentry::enter()?;
         let (mut body, mut result) = (Some(body), None);
         let mut once = |queue| {
             if let Some(body) = body.take() {

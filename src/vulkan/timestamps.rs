@@ -48,7 +48,10 @@ impl Timestamps {
     }
 
     /// Takes a pair and writes its first stamp, unless the queue cannot or every pair is pending.
-    pub fn start(&self, commands: Commands<'_>, queue: &Queue) -> Option<u32> {
+    ///
+    /// # Safety
+    /// `commands` is of this device and goes to `queue`, and this outlives its work.
+    pub unsafe fn start(&self, commands: Commands<'_>, queue: &Queue) -> Option<u32> {
         let resets_in_commands = queue.flags.intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE);
         if queue.timestamp_bits == 0 || !(resets_in_commands || self.pool.device.owned) {
             return None;
@@ -61,18 +64,23 @@ impl Timestamps {
             } else {
                 commands.device.reset_query_pool(self.pool.raw, pair, 2);
             }
+            self.write(commands, pair);
         }
-        self.write(commands, pair);
         Some(pair)
     }
 
-    pub fn stop(&self, commands: Commands<'_>, pair: u32) {
-        self.write(commands, pair + 1);
+    /// # Safety
+    /// [`Timestamps::start`] gave `pair` for these commands, and it has not been stopped since.
+    pub unsafe fn stop(&self, commands: Commands<'_>, pair: u32) {
+        // SAFETY: the caller's promise.
+        unsafe { self.write(commands, pair + 1) }
     }
 
-    fn write(&self, commands: Commands<'_>, query: u32) {
+    /// # Safety
+    /// The query has been reset and not written since, and the queue has timestamps.
+    unsafe fn write(&self, commands: Commands<'_>, query: u32) {
         let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
-        // SAFETY: `start` reset the query, on a queue that has timestamps.
+        // SAFETY: the caller's promise.
         unsafe { commands.device.cmd_write_timestamp(commands.raw, stage, self.pool.raw, query) }
     }
 
@@ -81,10 +89,13 @@ impl Timestamps {
         lock(&self.free).push(pair);
     }
 
-    /// Reads and frees a pair whose work has finished. `bits` is how many its queue writes.
-    pub fn finish(&self, pair: u32, bits: u32) -> Result<[Instant; 2]> {
+    /// Reads and frees a pair. `bits` is how many its queue writes.
+    ///
+    /// # Safety
+    /// The work that writes both its stamps has finished.
+    pub unsafe fn finish(&self, pair: u32, bits: u32) -> Result<[Instant; 2]> {
         let (device, mut ticks) = (&self.pool.device, [0_u64; 2]);
-        // SAFETY: both queries were written, and `ticks` has room for them.
+        // SAFETY: the caller's promise, and `ticks` has room for them.
         let status = unsafe {
             device.raw.get_query_pool_results(self.pool.raw, pair, &mut ticks, vk::QueryResultFlags::TYPE_64)
         };

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::{
+    collections::{BTreeSet, HashMap},
     iter,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
@@ -21,21 +22,34 @@ use wgpu::{
 
 use super::{not_vulkan, now, refusal};
 use crate::{
-    error::{Call, Error, ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     os::lock,
     sync::{Core, Handoff, Proxy, Resource},
     vulkan::Commands,
 };
 
 pub(super) struct Bridge {
-    textures: Mutex<Vec<Tracked>>,
+    textures: Mutex<HashMap<vk::Image, Tracked>>,
+    dropped: Dropped,
     pub queue: wgpu::Queue,
     pub device: wgpu::Device,
     raw: ash::Device,
     timeout: Duration,
-    streams_signal_from_host: bool,
     /// Whether a submit has failed, so that wgpu may have work of ours that no signal follows.
     has_failed: AtomicBool,
+}
+
+/// The tracked images whose [`SharedTexture`](super::SharedTexture) has gone.
+type Dropped = Arc<Mutex<Vec<vk::Image>>>;
+
+/// Tells the bridge, as it drops, that a texture may soon be forgotten.
+#[derive(Debug)]
+pub(super) struct Tracking(vk::Image, Dropped);
+
+impl Drop for Tracking {
+    fn drop(&mut self) {
+        lock(&self.1).push(self.0);
+    }
 }
 
 /// A texture whose layout wgpu changes as it likes.
@@ -61,17 +75,19 @@ impl Bridge {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, core: &Core) -> Self {
         Self {
             textures: Mutex::default(),
+            dropped: Dropped::default(),
             queue,
             device,
             raw: core.vulkan.raw.clone(),
             timeout: core.waiter.timeout,
-            streams_signal_from_host: !core.capabilities.imports_semaphores,
             has_failed: AtomicBool::new(false),
         }
     }
 
-    pub fn track(&self, texture: Tracked) {
-        lock(&self.textures).push(texture);
+    pub fn track(&self, texture: Tracked) -> Tracking {
+        let raw = texture.raw;
+        lock(&self.textures).insert(raw, texture);
+        Tracking(raw, self.dropped.clone())
     }
 
     /// Runs `body`, and gives wgpu's errors as its result. They would otherwise go to a handler that panics.
@@ -116,7 +132,8 @@ impl Bridge {
 
         let textures = lock(&self.textures);
         let barriers = handoff.acquire.images.iter().chain(&handoff.release.images);
-        let named = textures.iter().filter(|tracked| barriers.clone().any(|barrier| barrier.image == tracked.raw));
+        let images: BTreeSet<_> = barriers.map(|barrier| barrier.image).collect();
+        let named = images.iter().filter_map(|image| textures.get(image));
         let (destroyed, alive): (Vec<_>, Vec<_>) = named.partition(|tracked| tracked.is_destroyed());
         for tracked in &alive {
             // After a pass has discarded a texture, wgpu would clear it, and with it what a kernel has written since.
@@ -155,23 +172,6 @@ impl Bridge {
         if is_submitted { Ok(()) } else { reported.and(Err(lost())) }
     }
 
-    /// wgpu chains its submits with binary semaphores, which may depend only on signals that have been submitted.
-    /// A host thread's are not, until they come.
-    fn await_host_signals(&self, handoff: &Handoff) -> Result<()> {
-        if !self.streams_signal_from_host || handoff.waits().len() == 0 {
-            return Ok(());
-        }
-        let timeout = self.timeout;
-        let info = vk::SemaphoreWaitInfo::default().semaphores(&handoff.waits.semaphores).values(&handoff.waits.values);
-        // SAFETY: live timelines, which need no external synchronisation.
-        match unsafe { self.raw.wait_semaphores(&info, timeout.as_nanos().try_into().unwrap_or(u64::MAX)) } {
-            Err(vk::Result::TIMEOUT) => {
-                Err(Error::new(ErrorKind::Timeout, format!("the kernels have not finished after {timeout:?}")))
-            }
-            other => other.call("vkWaitSemaphores"),
-        }
-    }
-
     /// Undoes the staging for a submit that failed.
     fn withdraw(&self, queue: &hal::Queue, handoff: &Handoff) {
         self.has_failed.store(true, Ordering::Relaxed);
@@ -203,19 +203,23 @@ impl Bridge {
 
     /// Lets go of the textures that no barrier will name again, or that wgpu no longer changes.
     fn forget(&self, destroyed: &[vk::Image]) {
-        let is_done = |tracked: &mut Tracked| {
-            destroyed.contains(&tracked.raw)
-                || (tracked.resource.is_abandoned() && tracked.resource.ownership().holder().is_none())
-        };
-        let done: Vec<_> = lock(&self.textures).extract_if(.., is_done).collect();
-        drop(done);
+        let mut textures = lock(&self.textures);
+        let mut done: Vec<_> = destroyed.iter().filter_map(|image| textures.remove(image)).collect();
+        lock(&self.dropped).retain(|image| {
+            let Some(Tracked { resource, .. }) = textures.get(image) else { return false };
+            let is_done = resource.is_abandoned() && resource.ownership().holder().is_none();
+            if is_done {
+                done.extend(textures.remove(image));
+            }
+            !is_done
+        });
+        drop(textures);
     }
 }
 
 impl Proxy for Bridge {
     unsafe fn submit(&self, handoff: &Handoff, record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>) -> Result<()> {
         self.health().inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))?;
-        self.await_host_signals(handoff)?;
         let (commands, destroyed) = self.checked("a hand-off", || self.encode(handoff, record))?;
         // SAFETY: only semaphores are staged through this, and those that no submit has taken are taken back.
         let queue = unsafe { self.queue.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;

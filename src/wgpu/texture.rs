@@ -9,7 +9,11 @@ use wgpu::{
     hal::{self, api::Vulkan},
 };
 
-use super::{Interop, bridge::Tracked, not_vulkan, refusal};
+use super::{
+    Interop,
+    bridge::{Tracked, Tracking},
+    not_vulkan, refusal,
+};
 use crate::{
     error::{Error, ErrorKind, Result},
     gpu::{Image, Kind, Sealed, Shared},
@@ -25,6 +29,7 @@ use crate::{
 pub struct SharedTexture {
     texture: wgpu::Texture,
     image: Image,
+    _tracking: Tracking,
 }
 
 impl SharedTexture {
@@ -66,10 +71,10 @@ impl Interop {
 
         let texture = self.bridge.checked("the texture", || self.wrap(&image, desc, state))?;
         let (raw, resource, aspect) = (image.raw(), image.resource().clone(), format.aspect());
-        self.bridge.track(Tracked { texture: texture.clone(), raw, resource, state, layout, aspect });
+        let tracking = self.bridge.track(Tracked { texture: texture.clone(), raw, resource, state, layout, aspect });
         // With a signal, after which the textures that have been dropped can be freed.
         self.turns.acquire(&[&image])?;
-        Ok(SharedTexture { texture, image })
+        Ok(SharedTexture { texture, image, _tracking: tracking })
     }
 
     fn wrap(&self, image: &Image, desc: &TextureDescriptor<'_>, state: TextureUses) -> Result<wgpu::Texture> {

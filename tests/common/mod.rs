@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses its own part")]
 
 use std::{
+    cell::Cell,
     env,
     fmt::Debug,
     ops::Deref,
@@ -11,6 +12,11 @@ use std::{
 };
 
 use vkcuda::{Backend, ErrorKind, Gpu, GpuBuilder, Survey};
+
+thread_local! {
+    /// Whether the devices that this thread opens have the validation layer.
+    pub static IS_VALIDATED: Cell<bool> = const { Cell::new(true) };
+}
 
 /// Collects the validation layer's messages, and fails the test on drop if there was one.
 #[derive(Default)]
@@ -23,7 +29,8 @@ impl Messages {
     }
 
     pub fn builder(&self, backend: Backend) -> GpuBuilder {
-        Gpu::builder().backend(backend).validation(self.reporter())
+        let builder = Gpu::builder().backend(backend);
+        if IS_VALIDATED.get() { builder.validation(self.reporter()) } else { builder }
     }
 }
 
@@ -62,6 +69,13 @@ pub fn open_with(backend: Backend, configure: impl FnOnce(GpuBuilder) -> GpuBuil
     Validated { gpu: configure(messages.builder(backend)).open().unwrap(), _messages: messages }
 }
 
+/// Imports what the test itself has exported, or has spoilt so that it is refused.
+#[cfg(feature = "serde")]
+pub fn importer(export: vkcuda::remote::Export) -> vkcuda::Result<vkcuda::remote::Importer> {
+    // SAFETY: a description that CUDA accepts is true.
+    unsafe { vkcuda::remote::Importer::new(export) }
+}
+
 /// For a test that creates an instance of its own. NVIDIA's driver crashes when two threads load it at once, and
 /// stays loaded once the crate has seen it.
 pub fn load_drivers() {
@@ -87,6 +101,30 @@ macro_rules! on_every_backend {
     )*};
 }
 pub(crate) use on_every_backend;
+
+/// As [`on_every_backend`], and also makes `unvalidated::NAME::cpu` and `unvalidated::NAME::cuda`. Under the layer the
+/// crate serialises its calls and polls, so only those two run the synchronisation that users get.
+macro_rules! with_and_without_validation {
+    ($($name:ident),* $(,)?) => {
+        crate::common::on_every_backend!($($name),*);
+
+        mod unvalidated {
+            $(fn $name(backend: vkcuda::Backend) -> impl std::process::Termination {
+                crate::common::IS_VALIDATED.set(false);
+                super::$name(backend)
+            })*
+
+            crate::common::on_every_backend!($($name),*);
+        }
+    };
+}
+pub(crate) use with_and_without_validation;
+
+/// Calls `wait` until it no longer times out.
+pub fn patiently<T>(wait: impl FnMut() -> vkcuda::Result<T>) -> vkcuda::Result<T> {
+    let mut outcomes = std::iter::repeat_with(wait).take(1200);
+    outcomes.find(|outcome| outcome.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::Timeout)).unwrap()
+}
 
 /// Asserts that a call failed with this kind, and that its message or remedy has each of `words`.
 #[track_caller]

@@ -5,13 +5,13 @@ use std::{fs::File, io::Read, iter};
 use vkcuda::{Backend, ErrorKind, Format, ImageDesc, Result, Sampler};
 
 use crate::{
-    common::{on_every_backend, open},
+    common::{open, with_and_without_validation},
     kernels::{Kernels, assert_filled, words},
     ran_alone,
     usage::Usage,
 };
 
-on_every_backend!(descriptors_are_closed_exactly_once, mappings_go_with_their_image);
+with_and_without_validation!(descriptors_are_closed_exactly_once, mappings_go_with_their_image);
 
 fn descriptors_are_closed_exactly_once(backend: Backend) -> Result<()> {
     if ran_alone(120) {

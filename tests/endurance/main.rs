@@ -5,9 +5,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../sharing/kernels.rs"]
-#[expect(dead_code, reason = "only the fill kernel is needed here")]
+#[expect(dead_code, reason = "the sharing tests use the rest")]
 mod kernels;
 mod leaks;
+mod limits;
 mod soak;
 mod usage;
 

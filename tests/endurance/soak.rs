@@ -5,13 +5,13 @@ use std::thread;
 use vkcuda::{Backend, Gpu, Queue, QueueKind, Result, Ring, Stream, ash::vk};
 
 use crate::{
-    common::{on_every_backend, open},
+    common::{open, with_and_without_validation},
     kernels::{Kernels, words},
     ran_alone,
     usage::Usage,
 };
 
-on_every_backend!(frames_and_resizes_from_four_threads);
+with_and_without_validation!(frames_and_resizes_from_four_threads);
 
 const QUEUES: [QueueKind; 4] = [QueueKind::Graphics, QueueKind::Compute, QueueKind::Compute, QueueKind::Transfer];
 const FRAMES_PER_SIZE: u32 = 100;

@@ -15,11 +15,16 @@ pub struct Usage {
     device_kib: usize,
 }
 
+pub fn heap_kib() -> usize {
+    // SAFETY: a query with no arguments.
+    let heap = unsafe { libc::mallinfo2() };
+    (heap.uordblks + heap.hblkhd) >> 10
+}
+
 impl Usage {
     pub fn once_idle(gpu: &Gpu) -> Self {
         gpu.wait_idle().unwrap();
-        // SAFETY: a query with no arguments.
-        let heap = unsafe { libc::mallinfo2() };
+        let heap_kib = heap_kib();
         let (free, total) = match gpu.backend() {
             Backend::Cuda => {
                 let _current = cudarc::driver::CudaContext::new(0).unwrap();
@@ -29,7 +34,7 @@ impl Usage {
         };
         Self {
             descriptors: fs::read_dir("/proc/self/fd").unwrap().count(),
-            heap_kib: (heap.uordblks + heap.hblkhd) >> 10,
+            heap_kib,
             shared_mappings: fs::read_to_string("/proc/self/maps").unwrap().matches("/memfd:").count(),
             device_kib: (total - free) >> 10,
         }

@@ -3,13 +3,13 @@
 use std::{fs::File, os::fd::OwnedFd};
 
 use vkcuda::{
-    Backend, ErrorKind, Format, ImageDesc,
-    remote::{Description, Export, Importer},
+    Backend, ErrorKind, Format, Gpu, ImageDesc,
+    remote::{Description, Export},
 };
 
 use crate::{
     common::{assert_fails, open},
-    drivers::{FAKE_CUDA, with_drivers},
+    drivers::{FAKE_CUDA, set_variable, with_drivers},
     isolation::Server,
 };
 
@@ -52,7 +52,7 @@ fn a_descriptor_that_is_refused_is_closed() {
             let (description, mut descriptors) = export.into_parts();
             descriptors[wrong] = null();
             assert_fails(
-                Importer::new(Export::from_parts(description, descriptors)?),
+                crate::common::importer(Export::from_parts(description, descriptors)?),
                 ErrorKind::InvalidInput,
                 &[cause],
             );
@@ -62,9 +62,18 @@ fn a_descriptor_that_is_refused_is_closed() {
         let (description, descriptors) = gpu.export(&[&buffer])?.1.into_parts();
         let other = "00000000-0000-0000-0000-000000000001";
         let moved = Description::from_json(description.to_json().replace(description.device(), other))?;
-        let imported = Importer::new(Export::from_parts(moved, descriptors)?);
+        let imported = crate::common::importer(Export::from_parts(moved, descriptors)?);
         assert_fails(imported, ErrorKind::NoDevice, &[other, description.device()]);
         assert_eq!(drivers.live(), before);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_driver_that_cannot_export_timelines_is_refused() {
+    with_drivers(Server::None, FAKE_CUDA, |_| {
+        set_variable("FAKE_NO_TIMELINE_EXPORT", "1");
+        assert_fails(Gpu::new(), ErrorKind::Unsupported, &["cannot export a timeline", "update"]);
         Ok(())
     });
 }

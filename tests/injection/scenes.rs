@@ -4,7 +4,7 @@ use std::{cell::RefCell, sync::Arc, time::Duration};
 
 use vkcuda::{
     Backend, Buffer, EngineMemory, Format, Function, Gpu, Grid, Image, ImageDesc, PresentOptions, Presenter, QueueKind,
-    Result, Sampler, Stream, ash::vk, remote::Importer,
+    Result, Sampler, Stream, ash::vk,
 };
 use winit::window::Window;
 
@@ -15,7 +15,7 @@ extern "C" __global__ void count(unsigned* words, cudaSurfaceObject_t, cudaTextu
     words[threadIdx.x] = threadIdx.x;
 }"#;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const WRITTEN: [u32; 4] = [9, 8, 7, 6];
 const SIZE: [u32; 2] = [8, 4];
 const DESC: ImageDesc = ImageDesc::new_2d(Format::Rgba8Unorm, SIZE[0], SIZE[1]);
@@ -94,6 +94,8 @@ impl Stage {
         let trace = run.step(|| {
             let recorder = self.gpu.record_trace(100)?;
             self.launch(&mut stream, buffer, &self.image)?;
+            // A write to a busy buffer makes other calls.
+            stream.wait()?;
             buffer.write(0, &WRITTEN)?;
             recorder.finish()
         })?;
@@ -146,11 +148,11 @@ impl Stage {
         let buffer = words(run, &self.gpu)?;
         run.step(|| {
             let (mut link, export) = self.gpu.export(&[&buffer, &self.image])?;
-            let mut importer = Importer::new(export)?;
+            let mut importer = crate::common::importer(export)?;
             link.give(&[&buffer, &self.image])?;
-            importer.turn(&[0, 1], PATIENCE, |turn| turn.raw_surface(1, 0))?;
-            link.take(&[&buffer], PATIENCE)?;
-            importer.wait(PATIENCE)?;
+            importer.turn(&[0, 1], TIMEOUT, |turn| turn.raw_surface(1, 0))?;
+            link.take(&[&buffer], TIMEOUT)?;
+            importer.wait(TIMEOUT)?;
             link.wait()
         })?;
         assert_eq!(run.step(|| buffer.read(..))?, WRITTEN);

@@ -25,6 +25,23 @@ const UNREPORTED: &[&str] = &[
     "vkGetSemaphoreCounterValue",
 ];
 
+/// Calls whose number depends on timing, so that a later run may not get to the one that is to fail: polls, the context
+/// switches around a background thread's polls, and a command buffer that is needed only while another is pending.
+const VARYING: &[&str] = &[
+    "cuCtxGetCurrent",
+    "cuCtxPopCurrent",
+    "cuCtxPushCurrent",
+    "cuEventQuery",
+    "cuStreamQuery",
+    "vkAllocateCommandBuffers",
+    "vkGetSemaphoreCounterValue",
+    "vkWaitForFences",
+    "vkWaitSemaphores",
+];
+
+/// The calls that make a staging block. A read needs one of its own only if the write before it is still pending.
+const STAGING: &[&str] = &["vkAllocateMemory", "vkBindBufferMemory", "vkCreateBuffer", "vkMapMemory"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
     /// The crate may free something and try again.
@@ -96,9 +113,13 @@ impl Sweep<'_> {
             let errors = self.run(&scene);
             assert!(errors.is_empty(), "{name}: {errors:?}");
         }
-        let mut calls = self.drivers.calls();
-        calls.retain(|function, _| function.starts_with(self.api));
-        let calls = calls.iter().flat_map(|(function, &count)| (1..=count).map(move |nth| (&**function, nth)));
+        let mut counts = self.drivers.calls();
+        counts.retain(|function, _| function.starts_with(self.api));
+        let may_be_missed = |function: &str, nth| {
+            VARYING.iter().any(|name| function.starts_with(name))
+                || STAGING.contains(&function) && nth > 1 && nth == counts[function]
+        };
+        let calls = counts.iter().flat_map(|(function, &count)| (1..=count).map(move |nth| (&**function, nth)));
 
         let (mut planned, mut struck, mut reported, mut faults) = (0, 0, 0, Vec::new());
         for (&failure, (function, nth)) in self.failures.iter().flat_map(|it| iter::repeat(it).zip(calls.clone())) {
@@ -115,6 +136,7 @@ impl Sweep<'_> {
             struck += usize::from(has_struck);
             reported += errors.len().min(1);
             let fault = match &errors[..] {
+                [] if !has_struck && !may_be_missed(function, nth) => Some("the call was not made".into()),
                 [] if has_struck && !self.may_survive(failure, function) => Some("no error".into()),
                 [_, _, ..] if failure != Failure::Loss => Some(format!("no recovery: {errors:?}")),
                 [first, ..] if !names_the_cause(first, failure, function) => Some(format!("the error {first:?}")),
@@ -125,8 +147,7 @@ impl Sweep<'_> {
         println!("{name}: {struck} of {planned} calls failed, {reported} with an error, in {:.1?}", start.elapsed());
         faults.iter().for_each(|fault| println!("{fault}"));
         anyhow::ensure!(faults.is_empty(), "{name}: {} failures were handled wrongly", faults.len());
-        // Some polls and command buffers are not needed in every run.
-        anyhow::ensure!(reported > 0 && struck > planned / 2, "{name} was hardly tested");
+        anyhow::ensure!(reported > 0, "{name} was not tested");
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use vkcuda::{Backend, ErrorKind, Result};
 use crate::{
     common::{assert_fails, open},
     kernels::{Kernels, WORDS, add_in_exporter},
-    process::{PATIENCE, Peer, import, linger},
+    process::{Peer, TIMEOUT, import, linger},
     sharing::{python, words},
 };
 
@@ -40,26 +40,27 @@ fn a_queue_and_a_stream_that_wait_for_a_killed_importer_are_released() -> Result
     let mut peer = Peer::playing(|socket| {
         let mut importer = import(&socket)?;
         let kernels = Kernels::load(importer.raw_cuda_context());
-        importer.turn(&[0, 1], PATIENCE, |cuda| kernels.add(cuda.raw_stream(), cuda.raw_pointer(0)?, ENDLESS))?;
+        importer.turn(&[0, 1], TIMEOUT, |cuda| kernels.add(cuda.raw_stream(), cuda.raw_pointer(0)?, ENDLESS))?;
         linger(&socket)
     });
     let gpu = open(Backend::Cuda);
     let (a, b, kept) = (words(&gpu)?, words(&gpu)?, words(&gpu)?);
     let _warm = add_in_exporter(&gpu, &b, 0)?;
     let (mut link, export) = gpu.export(&[&a, &b, &kept])?;
-    export.send(&peer.socket, PATIENCE)?;
+    export.send(&peer.socket, TIMEOUT)?;
     link.give(&[&a, &b, &kept])?;
-    link.take(&[&a, &b], PATIENCE)?;
+    link.take(&[&a, &b], TIMEOUT)?;
     kill_during(&mut peer, || {
         let _waiting = add_in_exporter(&gpu, &b, 0)?;
-        assert_eq!((a.read(..)?, b.read(..)?), (vec![0; WORDS], vec![2; WORDS]));
+        assert_fails(a.read(..), ErrorKind::PeerLost, &["died"]);
+        assert_fails(b.read(..), ErrorKind::PeerLost, &["died"]);
         Ok::<_, vkcuda::Error>(())
     })?;
     assert_fails(link.wait(), ErrorKind::PeerLost, &["died"]);
     assert_fails(link.give(&[&a]), ErrorKind::PeerLost, &["died"]);
-    assert_fails(link.take(&[&kept], PATIENCE), ErrorKind::PeerLost, &["died"]);
+    assert_fails(link.take(&[&kept], TIMEOUT), ErrorKind::PeerLost, &["died"]);
     drop(link);
-    assert_eq!(kept.read(..)?, [0; WORDS]);
+    assert_eq!([a.read(..)?, b.read(..)?, kept.read(..)?], [[0; WORDS], [2; WORDS], [0; WORDS]]);
     gpu.wait_idle()
 }
 
@@ -69,19 +70,19 @@ fn a_kernel_fault_in_a_live_importer_releases_the_exporter() -> Result<()> {
     let peer = Peer::playing(|socket| {
         let mut importer = import(&socket)?;
         let kernels = Kernels::load(importer.raw_cuda_context());
-        importer.turn(&[0], PATIENCE, |cuda| kernels.add(cuda.raw_stream(), 0, 500))?;
+        importer.turn(&[0], TIMEOUT, |cuda| kernels.add(cuda.raw_stream(), 0, 500))?;
         linger(&socket)?;
-        assert_fails(importer.wait(PATIENCE), ErrorKind::ComputeLost, &[]);
+        assert_fails(importer.wait(TIMEOUT), ErrorKind::ComputeLost, &[]);
         Ok(())
     });
     let gpu = open(Backend::Cuda);
     let buffer = words(&gpu)?;
     let (mut link, export) = gpu.export(&[&buffer])?;
-    export.send(&peer.socket, PATIENCE)?;
+    export.send(&peer.socket, TIMEOUT)?;
     link.give(&[&buffer])?;
-    link.take(&[&buffer], PATIENCE)?;
+    link.take(&[&buffer], TIMEOUT)?;
     assert_fails(link.wait(), ErrorKind::PeerLost, &[]);
-    assert_eq!(buffer.read(..)?, [0; WORDS]);
+    assert_fails(buffer.read(..), ErrorKind::PeerLost, &["died"]);
     peer.socket.shutdown(std::net::Shutdown::Both).unwrap();
     peer.assert_succeeds();
     Ok(())
@@ -93,7 +94,7 @@ fn stalled_exporter() -> Peer {
         let gpu = open(Backend::Cuda);
         let buffer = words(&gpu)?;
         let (mut link, export) = gpu.export(&[&buffer])?;
-        export.send(&socket, PATIENCE)?;
+        export.send(&socket, TIMEOUT)?;
         socket.read_exact(&mut [0]).unwrap();
         let _running = add_in_exporter(&gpu, &buffer, ENDLESS)?;
         link.give(&[&buffer])?;
@@ -110,7 +111,7 @@ fn an_importer_that_waits_for_a_killed_exporter_is_released() -> Result<()> {
     peer.socket.write_all(&[0]).unwrap();
     peer.socket.read_exact(&mut [0]).unwrap();
     // A turn that began would leave the stream waiting for a signal that never comes.
-    let outcome = kill_during(&mut peer, || importer.turn(&[0], PATIENCE, |_| -> Result<()> { unreachable!() }));
+    let outcome = kill_during(&mut peer, || importer.turn(&[0], TIMEOUT, |_| -> Result<()> { unreachable!() }));
     assert_fails(outcome, ErrorKind::PeerLost, &["died"]);
     importer.wait(Duration::ZERO)?;
     Ok(())
@@ -120,7 +121,7 @@ fn an_importer_that_waits_for_a_killed_exporter_is_released() -> Result<()> {
 #[ignore = "needs an NVIDIA GPU and PyTorch"]
 fn pytorch_is_released_from_a_killed_exporter() -> Result<()> {
     let mut exporter = stalled_exporter();
-    let export = vkcuda::remote::Export::receive(&exporter.socket, PATIENCE)?;
+    let export = vkcuda::remote::Export::receive(&exporter.socket, TIMEOUT)?;
     let mut importer = python(
         "
     os.write(0, b'.')
@@ -130,7 +131,7 @@ fn pytorch_is_released_from_a_killed_exporter() -> Result<()> {
     except PeerLost:
         os.write(0, b'.')",
     );
-    export.send(&importer.socket, PATIENCE)?;
+    export.send(&importer.socket, TIMEOUT)?;
     importer.socket.read_exact(&mut [0]).unwrap();
     exporter.socket.write_all(&[0]).unwrap();
     exporter.socket.read_exact(&mut [0]).unwrap();

@@ -13,7 +13,7 @@ use std::{
 
 use vkcuda::remote::{Export, Importer};
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Killed when dropped.
 pub struct Peer {
@@ -49,7 +49,7 @@ impl Peer {
     pub fn assert_succeeds(mut self) {
         let start = Instant::now();
         while self.child.try_wait().unwrap().is_none() {
-            assert!(start.elapsed() < PATIENCE, "the other process hangs");
+            assert!(start.elapsed() < TIMEOUT, "the other process hangs");
             thread::sleep(Duration::from_millis(10));
         }
         assert!(self.child.wait().unwrap().success());
@@ -64,7 +64,7 @@ impl Drop for Peer {
 }
 
 pub fn import(socket: &UnixStream) -> vkcuda::Result<Importer> {
-    Importer::new(Export::receive(socket, PATIENCE)?)
+    crate::common::importer(Export::receive(socket, TIMEOUT)?)
 }
 
 /// Stays alive until killed, or until the other process goes.

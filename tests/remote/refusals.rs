@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use vkcuda::{
     Backend, ErrorKind, Format, ImageDesc, Result,
-    remote::{Description, Export, Importer},
+    remote::{Description, Export},
 };
 
 use crate::{
@@ -65,14 +65,15 @@ fn a_wrong_export_is_refused_and_leaks_no_descriptor() -> Result<()> {
     let gpu = open(Backend::Cuda);
     let (buffer, image) = (words(&gpu)?, gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 2048, 2048))?);
     let count = || fs::read_dir("/proc/self/fd").unwrap().count();
-    drop(Importer::new(gpu.export(&[&buffer, &image])?.1)?);
+    drop(crate::common::importer(gpu.export(&[&buffer, &image])?.1)?);
     let before = count();
     for (spoil, kind, words) in cases {
         let (link, export) = gpu.export(&[&buffer, &image])?;
         let (description, mut descriptors) = export.into_parts();
         let mut json = serde_json::to_value(description).unwrap();
         spoil(&mut json, &mut descriptors);
-        let outcome = Importer::new(Export::from_parts(Description::from_json(json.to_string())?, descriptors)?);
+        let outcome =
+            crate::common::importer(Export::from_parts(Description::from_json(json.to_string())?, descriptors)?);
         assert_fails(outcome, kind, words);
         assert_fails(link.health(), ErrorKind::PeerLost, &[]);
     }

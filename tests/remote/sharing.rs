@@ -11,7 +11,7 @@ use vkcuda::{
 use crate::{
     common::{assert_fails, open},
     kernels::{Kernels, Texels, WORDS, add_in_exporter, read_and_invert},
-    process::{PATIENCE, Peer, import},
+    process::{Peer, TIMEOUT, import},
 };
 
 pub fn words(gpu: &Gpu) -> Result<Buffer<u32>> {
@@ -30,7 +30,7 @@ fn drive_ring(peer: Peer) -> Result<()> {
     let gpu = open(Backend::Cuda);
     let mut ring = Ring::new(3, || words(&gpu))?;
     let (mut link, export) = gpu.export(&ring.items().iter().map(|buffer| buffer as _).collect::<Vec<_>>())?;
-    export.send(&peer.socket, PATIENCE)?;
+    export.send(&peer.socket, TIMEOUT)?;
     let pattern = |turn: u32, added| (0..WORDS as u32).map(|word| turn * 1000 + word + added).collect::<Vec<_>>();
     // A late write in the exporter shows whether the importer waits.
     let is_late = |turn| turn % 100 == 50;
@@ -38,7 +38,7 @@ fn drive_ring(peer: Peer) -> Result<()> {
     for turn in 0..303 {
         let buffer = ring.advance();
         if turn >= 3 {
-            link.take(&[buffer], PATIENCE)?;
+            link.take(&[buffer], TIMEOUT)?;
             assert_eq!(buffer.read(..)?, pattern(turn - 3, 1 + u32::from(is_late(turn - 3))), "turn {}", turn - 3);
         }
         if turn < 300 {
@@ -63,7 +63,7 @@ fn a_ring_goes_round_with_a_process_that_never_loads_vulkan() -> Result<()> {
         let kernels = Kernels::load(importer.raw_cuda_context());
         for turn in 0..300 {
             let delay = if turn % 100 == 99 { 100 } else { 0 };
-            importer.turn(&[turn % 3], PATIENCE, |cuda| {
+            importer.turn(&[turn % 3], TIMEOUT, |cuda| {
                 kernels.add(cuda.raw_stream(), cuda.raw_pointer(turn % 3)?, delay)
             })?;
         }
@@ -110,7 +110,7 @@ fn every_level_of_every_shape_is_exact_both_ways() -> Result<()> {
     let peer = Peer::playing(|socket| {
         let mut importer = import(&socket)?;
         let (kernels, described) = (Kernels::load(importer.raw_cuda_context()), importer.description().clone());
-        importer.turn(&Vec::from_iter(0..descs.len()), PATIENCE, |cuda| {
+        importer.turn(&Vec::from_iter(0..descs.len()), TIMEOUT, |cuda| {
             for (index, level) in levels() {
                 let (resource, desc) = (&described.resources()[index], described.resources()[index].image().unwrap());
                 let texels = match resource.row_pitch() {
@@ -137,9 +137,9 @@ fn every_level_of_every_shape_is_exact_both_ways() -> Result<()> {
     levels().try_for_each(|(index, level)| images[index].write(level, &pattern(index, level)))?;
     let all: Vec<_> = images.iter().map(|image| image as &dyn Shared).collect();
     let (mut link, export) = gpu.export(&all)?;
-    export.send(&peer.socket, PATIENCE)?;
+    export.send(&peer.socket, TIMEOUT)?;
     link.give(&all)?;
-    link.take(&all, PATIENCE)?;
+    link.take(&all, TIMEOUT)?;
     for (index, level) in levels() {
         let mut expected: Vec<_> = pattern(index, level).iter().map(|byte| !byte).collect();
         if (index, level) == (0, 1) {
@@ -168,7 +168,7 @@ fn misuse_is_an_error_that_changes_nothing() -> Result<()> {
 
     assert_fails(link.give(&[&a, &stranger]), ErrorKind::InvalidInput, &["not among"]);
     assert_fails(link.give(&[]), ErrorKind::InvalidInput, &["at least one"]);
-    assert_fails(link.take(&[&a], PATIENCE), ErrorKind::OutOfTurn, &["not lent"]);
+    assert_fails(link.take(&[&a], TIMEOUT), ErrorKind::OutOfTurn, &["not lent"]);
     queue.acquire(&[&b])?;
     assert_fails(link.give(&[&a, &b]), ErrorKind::OutOfTurn, &["queue holds it"]);
     queue.release(&[&b])?;
@@ -178,12 +178,12 @@ fn misuse_is_an_error_that_changes_nothing() -> Result<()> {
     assert_fails(link.give(&[&a]), ErrorKind::OutOfTurn, &["another process"]);
     assert_fails(queue.acquire(&[&a]), ErrorKind::OutOfTurn, &["another process", "take"]);
     assert_fails(link.take(&[&a], Duration::ZERO), ErrorKind::Timeout, &["handed"]);
-    assert_fails(importer.turn(&[2], PATIENCE, |_| Ok(())), ErrorKind::InvalidInput, &["not among the 2"]);
-    assert_fails(importer.turn(&[0], PATIENCE, |cuda| cuda.raw_pointer(1)), ErrorKind::OutOfTurn, &["not part"]);
+    assert_fails(importer.turn(&[2], TIMEOUT, |_| Ok(())), ErrorKind::InvalidInput, &["not among the 2"]);
+    assert_fails(importer.turn(&[0], TIMEOUT, |cuda| cuda.raw_pointer(1)), ErrorKind::OutOfTurn, &["not part"]);
     link.take(&[&a], Duration::ZERO)?;
 
     link.give(&[&a])?;
-    let panics = || importer.turn(&[0], PATIENCE, |_| -> Result<(), Error> { panic!("on purpose") });
+    let panics = || importer.turn(&[0], TIMEOUT, |_| -> Result<(), Error> { panic!("on purpose") });
     assert!(panic::catch_unwind(panic::AssertUnwindSafe(panics)).is_err());
     link.take(&[&a], Duration::ZERO)?;
     link.wait()?;
@@ -191,7 +191,7 @@ fn misuse_is_an_error_that_changes_nothing() -> Result<()> {
     link.give(&[&a, &b])?;
     drop((b, link));
     assert_eq!(a.read(..)?, [0; WORDS]);
-    importer.wait(PATIENCE)?;
+    importer.wait(TIMEOUT)?;
     assert_fails(importer.health(), ErrorKind::PeerLost, &["closed"]);
     Ok(())
 }

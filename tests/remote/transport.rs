@@ -23,7 +23,7 @@ use vkcuda::{
 use crate::{
     common::assert_fails,
     description::VERSION_1,
-    process::{PATIENCE, Peer, linger},
+    process::{Peer, TIMEOUT, linger},
 };
 
 /// A turn socket, then five files that hold the bytes 1 to 5.
@@ -45,10 +45,10 @@ fn export() -> Result<Export> {
 fn an_export_arrives_whole_and_the_socket_stays_usable() -> Result<()> {
     let note = "a \"note\"\n\u{1f600}".repeat(3000);
     let mut peer = Peer::playing(|mut socket| {
-        export()?.with_note(&note).send(&socket, PATIENCE)?;
+        export()?.with_note(&note).send(&socket, TIMEOUT)?;
         socket.write_all(b"more").map_err(vkcuda::Error::other)
     });
-    let (description, descriptors) = Export::receive(&peer.socket, PATIENCE)?.into_parts();
+    let (description, descriptors) = Export::receive(&peer.socket, TIMEOUT)?.into_parts();
     assert_eq!(&description, export()?.with_note(note).description());
     for (number, descriptor) in descriptors.into_iter().enumerate().skip(1) {
         assert_eq!(fcntl_getfd(&descriptor), Ok(FdFlags::CLOEXEC));
@@ -74,7 +74,7 @@ assert description['resources'][0]['contents']['buffer']['bytes'] == 921600
 assert socket.socket(fileno=fds[0]).type == socket.SOCK_SEQPACKET
 assert [os.pread(fd, 1, 0)[0] for fd in fds[1:]] == [1, 2, 3, 4, 5]";
     let peer = Peer::running(Command::new("python3").args(["-c", script]));
-    export()?.send(&peer.socket, PATIENCE)?;
+    export()?.send(&peer.socket, TIMEOUT)?;
     peer.assert_succeeds();
     Ok(())
 }
@@ -87,7 +87,7 @@ fn a_process_that_is_killed_half_way_is_lost() {
     });
     peer.socket.read_exact(&mut [0]).unwrap();
     peer.kill();
-    assert_fails(Export::receive(&peer.socket, PATIENCE), ErrorKind::PeerLost, &["closed the socket"]);
+    assert_fails(Export::receive(&peer.socket, TIMEOUT), ErrorKind::PeerLost, &["closed the socket"]);
 }
 
 #[test]
@@ -99,7 +99,30 @@ fn a_socket_that_is_silent_full_or_closed_is_no_hang() -> Result<()> {
     socket.set_nonblocking(false).unwrap();
     assert_fails(export()?.send(&socket, brief), ErrorKind::Timeout, &["read the export"]);
     drop(other_end);
-    assert_fails(export()?.send(&socket, PATIENCE), ErrorKind::PeerLost, &["closed the socket"]);
+    assert_fails(export()?.send(&socket, TIMEOUT), ErrorKind::PeerLost, &["closed the socket"]);
+    Ok(())
+}
+
+#[test]
+fn a_timeout_in_the_middle_of_an_export_spends_the_socket() -> Result<()> {
+    let brief = Duration::from_millis(20);
+    let message = [&(VERSION_1.len() as u32).to_le_bytes(), VERSION_1.as_bytes()].concat();
+    for cut in [1, 4, 30] {
+        let (mut sender, receiver) = UnixStream::pair().unwrap();
+        sender.write_all(&message[..cut]).unwrap();
+        assert_fails(Export::receive(&receiver, brief), ErrorKind::Timeout, &["spent"]);
+        assert_eq!(sender.write_all(&message[cut..]).unwrap_err().kind(), std::io::ErrorKind::BrokenPipe);
+        assert_fails(Export::receive(&receiver, brief), ErrorKind::PeerLost, &["spent"]);
+    }
+
+    let (sender, receiver) = UnixStream::pair().unwrap();
+    assert_fails(Export::receive(&receiver, brief), ErrorKind::Timeout, &[]);
+    export()?.send(&sender, brief)?;
+    assert_eq!(Export::receive(&receiver, brief)?.description(), export()?.description());
+
+    rustix::net::sockopt::set_socket_send_buffer_size(&sender, 4096).unwrap();
+    assert_fails(export()?.with_note("x".repeat(60_000)).send(&sender, brief), ErrorKind::Timeout, &["spent"]);
+    assert_fails(Export::receive(&receiver, TIMEOUT), ErrorKind::PeerLost, &["spent"]);
     Ok(())
 }
 
@@ -108,7 +131,7 @@ fn lengths_and_descriptors_are_checked() -> Result<()> {
     let receive = |bytes: &[u8]| {
         let (mut sender, receiver) = UnixStream::pair().unwrap();
         sender.write_all(bytes).unwrap();
-        Export::receive(&receiver, PATIENCE)
+        Export::receive(&receiver, TIMEOUT)
     };
     assert_fails(receive(b"GET / HTTP/1.1"), ErrorKind::InvalidInput, &["over the limit of 65536"]);
     assert_fails(receive(b"\x02\0\0\0{}"), ErrorKind::InvalidInput, &["malformed"]);
@@ -121,6 +144,6 @@ fn lengths_and_descriptors_are_checked() -> Result<()> {
     let unchecked = serde_json::from_str(&VERSION_1.replace("921600", "0")).unwrap();
     assert_fails(Export::from_parts(unchecked, descriptors()), ErrorKind::InvalidInput, &["0 bytes"]);
     let (socket, _other_end) = UnixStream::pair().unwrap();
-    assert_fails(export()?.with_note("x".repeat(65_536)).send(&socket, PATIENCE), ErrorKind::InvalidInput, &["limit"]);
+    assert_fails(export()?.with_note("x".repeat(65_536)).send(&socket, TIMEOUT), ErrorKind::InvalidInput, &["limit"]);
     Ok(())
 }

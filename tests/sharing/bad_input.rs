@@ -10,11 +10,11 @@ use vkcuda::{
 };
 
 use crate::{
-    common::{assert_fails, on_every_backend, open},
+    common::{assert_fails, open, with_and_without_validation},
     kernels::{Kernels, ONE_THREAD, assert_filled, words},
 };
 
-on_every_backend!(sizes, launches, objects_of_another_gpu, a_descriptor_that_is_no_gpu_memory, device_code);
+with_and_without_validation!(sizes, launches, objects_of_another_gpu, a_descriptor_that_is_no_gpu_memory, device_code);
 
 fn sizes(backend: Backend) -> Result<()> {
     let gpu = open(backend);

@@ -5,11 +5,11 @@ use std::{collections::HashSet, thread};
 use vkcuda::{Backend, ErrorKind, Format, Gpu, ImageDesc, QueueKind, Result, Source, Survey};
 
 use crate::{
-    common::{Messages, assert_fails, on_every_backend, open, open_with, ran_in_child},
+    common::{Messages, assert_fails, open, open_with, ran_in_child, with_and_without_validation},
     kernels::{Kernels, SOURCE, assert_filled, words},
 };
 
-on_every_backend!(
+with_and_without_validation!(
     images_start_zeroed_and_keep_what_is_written,
     buffers_are_written_and_read_in_parts,
     a_device_can_be_chosen,

@@ -2,20 +2,55 @@
 
 use std::time::Duration;
 
-use vkcuda::{Backend, ErrorKind::Timeout, Image, QueueKind, Result, Scope};
-
-use crate::{
-    common::{assert_fails, on_every_backend, open_with},
-    kernels::{Kernels, ONE_THREAD},
-    survival::survives,
+use vkcuda::{
+    Backend,
+    ErrorKind::{ComputeLost, Timeout},
+    Image, QueueKind, Result, Scope,
 };
 
-on_every_backend!(
+use crate::{
+    common::{Messages, assert_fails, open_with, patiently, ran_in_child, with_and_without_validation},
+    kernels::{Kernels, ONE_THREAD, words},
+};
+
+with_and_without_validation!(
     a_trap_while_vulkan_waits,
     a_trap_before_the_signal_is_enqueued,
     a_slow_kernel_times_out_and_still_finishes,
     a_full_queue_is_dropped,
 );
+
+/// What must hold after a kernel has trapped.
+fn survives(backend: Backend, fault: impl FnOnce(&Scope, &Kernels, &Image) -> Result<()>) -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let messages = Messages::default();
+    // A wait that the fault does not end in time is a `Timeout`, not `ComputeLost`.
+    let gpu = messages.builder(backend).timeout(Duration::from_secs(2)).open()?;
+    let (image, behind, kernels) = (gpu.image(&words(8, 8))?, gpu.image(&words(8, 8))?, Kernels::compile(&gpu)?);
+    let (mut stream, mut second, mut queue) = (gpu.stream()?, gpu.stream()?, gpu.queue(QueueKind::Graphics)?);
+
+    let may_be_lost =
+        |turn: Result<()>| turn.or_else(|error| if error.kind() == ComputeLost { Ok(()) } else { Err(error) });
+    may_be_lost(stream.scope(|cuda| fault(cuda, &kernels, &image)))?;
+    queue.record(&[&image, &behind], |_, _| Ok(()))?;
+    may_be_lost(second.scope(|cuda| kernels.fill(cuda, &behind, 1)))?;
+    queue.record(&[&behind], |_, _| Ok(()))?;
+
+    let words = if backend == Backend::Cuda { ["CUDA is lost for this process"] } else { ["outside"] };
+    assert_fails(queue.wait(), ComputeLost, &words);
+    assert_fails(stream.scope(|_| Ok(())), ComputeLost, &words);
+    assert_fails(image.read(0), ComputeLost, &words);
+    assert_fails(gpu.health(), ComputeLost, &words);
+
+    // Vulkan goes on: closing waits for these too.
+    for _ in 0..300 {
+        queue.record(&[&image, &behind], |_, _| Ok(()))?;
+    }
+    drop((image, behind, kernels, stream, second, queue));
+    gpu.close()
+}
 
 fn trap_after(microseconds: u32, cuda: &Scope, kernels: &Kernels, image: &Image) -> Result<()> {
     // SAFETY: a trap is defined behaviour.
@@ -58,24 +93,15 @@ fn a_full_cpu_stream_times_out_and_loses_nothing() -> Result<()> {
     Ok(())
 }
 
-/// Calls `wait` until it no longer times out.
-fn patiently<T>(wait: impl FnMut() -> Result<T>) -> Result<T> {
-    let mut outcomes = std::iter::repeat_with(wait).take(1200);
-    outcomes.find(|outcome| outcome.as_ref().err().is_none_or(|error| error.kind() != Timeout)).unwrap()
-}
-
 fn a_full_queue_is_dropped(backend: Backend) -> Result<()> {
     let gpu = open_with(backend, |builder| builder.timeout(Duration::from_millis(50)));
     let (buffer, kernels, mut stream) = (gpu.buffer(2, Default::default())?, Kernels::compile(&gpu)?, gpu.stream()?);
     let mut queue = gpu.queue(QueueKind::Compute)?;
-    stream.scope(|cuda| kernels.stamp(cuda, &buffer, 1, 7, 2_000_000))?;
+    stream.scope(|cuda| kernels.stamp(cuda, &buffer, 1, 7, 3_000_000))?;
     queue.acquire(&[&buffer])?;
-    // Until too many submits are pending behind the kernel.
-    for _ in 0..256 {
-        if queue.release(&[]).is_err() {
-            break;
-        }
-    }
+    // With the acquire, that makes 256 submits that are pending behind the kernel.
+    (0..255).try_for_each(|_| queue.release(&[]))?;
+    assert_fails(queue.release(&[]), Timeout, &["50ms"]);
     drop(queue);
     assert_eq!(patiently(|| gpu.wait_idle().and_then(|()| buffer.read(..)))?, [7, 0]);
     Ok(())

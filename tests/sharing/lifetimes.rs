@@ -5,11 +5,11 @@ use std::any::Any;
 use vkcuda::{Backend, ErrorKind, QueueKind, Result, Sampler};
 
 use crate::{
-    common::{Messages, assert_fails, on_every_backend, open},
+    common::{Messages, assert_fails, open, with_and_without_validation},
     kernels::{Kernels, assert_filled, words},
 };
 
-on_every_backend!(
+with_and_without_validation!(
     dropped_during_a_slow_kernel,
     dropped_in_every_order,
     an_image_is_replaced_mid_run,

@@ -3,11 +3,11 @@
 use vkcuda::{Backend, ErrorKind::OutOfTurn, Grid, QueueKind, Result};
 
 use crate::{
-    common::{assert_fails, on_every_backend, open},
+    common::{assert_fails, open, with_and_without_validation},
     kernels::{Kernels, assert_filled, words},
 };
 
-on_every_backend!(a_queue_out_of_turn, a_stream_out_of_turn, a_region_of_another_gpu);
+with_and_without_validation!(a_queue_out_of_turn, a_stream_out_of_turn, a_region_of_another_gpu);
 
 fn a_queue_out_of_turn(backend: Backend) -> Result<()> {
     let gpu = open(backend);

@@ -3,9 +3,9 @@
 
 use vkcuda::{Backend, Buffer, Format, Grid, Image, ImageDesc, QueueKind, Result, Ring, ash, ash::vk};
 
-use crate::common::{on_every_backend, open};
+use crate::common::{open, with_and_without_validation};
 
-on_every_backend!(every_frame_is_exact, a_slow_kernel_is_waited_for, a_slow_vulkan_pass_is_waited_for);
+with_and_without_validation!(every_frame_is_exact, a_slow_kernel_is_waited_for, a_slow_vulkan_pass_is_waited_for);
 
 const FRAMES: u32 = 2000;
 const SIZE: [u32; 2] = [37, 19];

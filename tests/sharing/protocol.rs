@@ -13,11 +13,11 @@ use proptest::{
 use vkcuda::{Backend, Buffer, Error, ErrorKind, Gpu, Queue, QueueKind, Result, Shared, Stream, ash, ash::vk};
 
 use crate::{
-    common::{on_every_backend, open},
+    common::{open, with_and_without_validation},
     kernels::Kernels,
 };
 
-on_every_backend!(random_turns_follow_the_model);
+with_and_without_validation!(random_turns_follow_the_model);
 
 const BUFFERS: usize = 4;
 const QUEUES: [QueueKind; 3] = [QueueKind::Graphics, QueueKind::Compute, QueueKind::Transfer];
@@ -58,6 +58,11 @@ enum Step {
     Read {
         buffer: usize,
     },
+    /// Replaces the first word, which the next touch logs.
+    Write {
+        buffer: usize,
+        value: u32,
+    },
     ReplaceBuffer {
         buffer: usize,
     },
@@ -83,6 +88,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         2 => (queue.clone(), buffers()).prop_map(|(queue, buffers)| Step::Acquire { queue, buffers }),
         5 => (queue.clone(), vec(0..BUFFERS, 1..3)).prop_map(|(queue, buffers)| Step::Release { queue, buffers }),
         1 => (0..BUFFERS).prop_map(|buffer| Step::Read { buffer }),
+        2 => (0..BUFFERS, any::<u32>()).prop_map(|(buffer, value)| Step::Write { buffer, value }),
         1 => (0..BUFFERS).prop_map(|buffer| Step::ReplaceBuffer { buffer }),
         1 => queue.prop_map(|queue| Step::ReplaceQueue { queue }),
         1 => stream.clone().prop_map(|stream| Step::ReplaceStream { stream }),
@@ -241,6 +247,12 @@ impl World<'_> {
             }
             Step::Read { buffer } => {
                 expect(self.buffers[buffer].holder.is_none(), Ending::Success, || self.buffers[buffer].check());
+            }
+            Step::Write { buffer, value } => {
+                let buffer = &mut self.buffers[buffer];
+                if expect(buffer.holder.is_none(), Ending::Success, || buffer.real.write(0, &[value])) {
+                    buffer.words[0] = value;
+                }
             }
             Step::ReplaceBuffer { buffer } => self.buffers[buffer] = Modelled::new(self.gpu),
             Step::ReplaceQueue { queue } => {

@@ -4,9 +4,9 @@ use std::{thread, time::Duration};
 
 use vkcuda::{Backend, Gpu, Result, ash};
 
-use crate::common::{on_every_backend, open, ran_in_child};
+use crate::common::{IS_VALIDATED, open, ran_in_child, with_and_without_validation};
 
-on_every_backend!(a_thread_ends_after_the_last_device, the_program_makes_instances_meanwhile);
+with_and_without_validation!(a_thread_ends_after_the_last_device, the_program_makes_instances_meanwhile);
 
 fn use_a_device(gpu: &Gpu) -> Result<()> {
     let buffer = gpu.buffer::<u8>(2, Default::default())?;
@@ -19,7 +19,12 @@ fn a_thread_ends_after_the_last_device(backend: Backend) -> Result<()> {
     if ran_in_child(60, &[]) {
         return Ok(());
     }
-    (0..3).try_for_each(|_| thread::spawn(move || use_a_device(&open(backend))).join().unwrap())?;
+    let is_validated = IS_VALIDATED.get();
+    let work = move || {
+        IS_VALIDATED.set(is_validated);
+        use_a_device(&open(backend))
+    };
+    (0..3).try_for_each(|_| thread::spawn(work).join().unwrap())?;
     let driver = if backend == Backend::Cuda { "libnvidia-gl" } else { "libvulkan_lvp" };
     assert!(std::fs::read_to_string("/proc/self/maps").unwrap().contains(driver), "{driver} was unloaded");
     Ok(())

@@ -8,11 +8,11 @@ use vkcuda::{
 };
 
 use crate::{
-    common::{assert_fails, on_every_backend, open},
+    common::{assert_fails, open, with_and_without_validation},
     kernels::{Kernels, words},
 };
 
-on_every_backend!(events_are_complete_and_in_causal_order, a_trace_keeps_only_its_latest_events);
+with_and_without_validation!(events_are_complete_and_in_causal_order, a_trace_keeps_only_its_latest_events);
 
 fn trace_frames(gpu: &Gpu, kernels: &Kernels, image: &Image, frames: u32, capacity: usize) -> Result<Trace> {
     let (mut stream, pause) = (gpu.stream()?, gpu.buffer(2, Default::default())?);

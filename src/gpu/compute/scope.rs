@@ -41,7 +41,7 @@ impl Scope {
         context.health.note(lane.end())?;
         if context.vulkan.quirks.avoids_background_calls() {
             // The collector is resting, and a stream's host thread must be out of Vulkan before the user goes in.
-            context.graveyard.try_collect();
+            context.try_collect();
             if !context.capabilities.imports_semaphores {
                 context.waiter.wait_for_signal(lane.timeline.submitted())?;
             }
@@ -72,7 +72,7 @@ impl Scope {
     /// The surface or texture object for `key`, which is made once and kept with the resource.
     pub(super) fn view(
         &self,
-        resource: &Resource,
+        resource: &Arc<Resource>,
         key: ViewKey,
         make: impl FnOnce() -> Result<Handle>,
     ) -> Result<Tagged<'_>> {
@@ -82,9 +82,7 @@ impl Scope {
         }
         let view = self.context.health.note(make())?;
         if views.len() == MAX_CACHED_VIEWS {
-            // This scope may have given it out. Every earlier use comes before this turn's waits.
-            let point = self.context.health.note(self.lane.borrow_mut().prepare_work())?;
-            self.context.graveyard.retire(point, views.remove(0));
+            self.context.health.note(self.lane.borrow_mut().retire_view(resource, || views.remove(0).1))?;
         }
         let tagged = self.tag(resource, view.raw);
         views.push((key, view));

@@ -18,7 +18,7 @@ pub struct Stream {
 impl Gpu {
     /// A new stream, which does not synchronise with CUDA's null stream.
     pub fn stream(&self) -> Result<Stream> {
-        self.wrap_stream(self.context.compute.create_stream(), false)
+        self.wrap_stream(self.context.stream(), false)
     }
 
     /// Takes turns on the program's own `CUstream`, which may be null, and is never destroyed. Work that the program
@@ -39,7 +39,7 @@ impl Gpu {
 
 impl Stream {
     /// Takes one turn. The resources that `body` takes through the [`Scope`] are given up when it returns, fails or
-    /// panics. The host waits for nothing, and any number of resources costs one signal.
+    /// panics. Any number of resources costs one signal, and the host waits only if the stream's queue is full.
     ///
     /// ```no_run
     /// # use vkcuda::{Function, Grid, Image, Result, Stream};

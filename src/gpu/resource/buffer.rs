@@ -16,13 +16,13 @@ use bytemuck::Pod;
 use crate::{
     backend::ExportedMemory,
     error::{Error, ErrorKind, Result},
-    gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared, resource::transfer::check_usage},
+    gpu::{
+        Context, Gpu, Keeper, Kind, Sealed, Shared,
+        resource::transfer::{Part, check_usage},
+    },
     sync::{Binding, Resource, Target},
     vulkan::{self, Dedicated, Memory},
 };
-
-/// The usages of Vulkan 1.0, from `TRANSFER_SRC` to `INDIRECT_BUFFER`. The others need features of the device.
-const KNOWN_USAGE: Usage = Usage::from_raw(2 * Usage::INDIRECT_BUFFER.as_raw() - 1);
 
 /// An array of `T` that Vulkan and CUDA take turns on.
 ///
@@ -39,14 +39,7 @@ pub struct Buffer<T: Pod> {
 impl Gpu {
     /// A new buffer of `len` zeroed elements, in memory that Vulkan allocates. It can always be copied to and from.
     pub fn buffer<T: Pod>(&self, len: usize, usage: Usage) -> Result<Buffer<T>> {
-        let context = &self.context;
-        context.allocating(|| {
-            let (buffer, type_index) = Buffer::<T>::unbound(context, len, usage)?;
-            let memory = Memory::exportable(&context.vulkan, buffer.requirements.size, type_index, buffer.dedicated)?;
-            buffer.bind(&memory)?;
-            let (raw, binding) = ((buffer.raw(), usage | vulkan::COPIES), Binding::whole(&memory));
-            Buffer::share(context, raw, len, binding, (buffer, memory))?.zeroed()
-        })
+        Buffer::create(&self.context, len, usage)
     }
 
     /// As [`Gpu::buffer`], in memory that CUDA allocates with `cuMemCreate` and Vulkan imports.
@@ -96,6 +89,19 @@ impl Gpu {
 }
 
 impl<T: Pod> Buffer<T> {
+    pub(super) fn create(context: &Arc<Context>, len: usize, usage: Usage) -> Result<Self> {
+        context.allocating(|| {
+            let (buffer, type_index) = Self::unbound(context, len, usage)?;
+            let memory = Memory::exportable(&context.vulkan, buffer.requirements.size, type_index, buffer.dedicated)?;
+            let (raw, binding) = ((buffer.raw(), usage | vulkan::COPIES), Binding::whole(&memory));
+            // SAFETY: the memory was allocated for this buffer and for export, and both go with the result.
+            unsafe {
+                buffer.bind(&memory)?;
+                Self::share(context, raw, len, binding, (buffer, memory))?.zeroed()
+            }
+        })
+    }
+
     /// The size in bytes of `len` elements, which is neither zero nor too large.
     pub(crate) fn checked_bytes(len: usize) -> Result<u64> {
         match len.checked_mul(size_of::<T>()) {
@@ -110,25 +116,29 @@ impl<T: Pod> Buffer<T> {
     /// A `VkBuffer`, and the type of memory for it.
     fn unbound(context: &Context, len: usize, usage: Usage) -> Result<(vulkan::Buffer, u32)> {
         let bytes = Self::checked_bytes(len)?;
-        if !KNOWN_USAGE.contains(usage) {
-            return Err(Error::unsupported(format!("vkcuda cannot create a buffer with {:?}", usage & !KNOWN_USAGE))
-                .with_remedy("create it in the engine, and share it with Queue::import_buffer"));
-        }
         let buffer = vulkan::Buffer::external(&context.vulkan, bytes, usage)?;
         let type_index = context.shared_memory_type(buffer.requirements.memory_type_bits)?;
         Ok((buffer, type_index))
     }
 
-    /// Maps a bound `VkBuffer` of `len` elements into the back end. `owner` keeps it and its memory alive.
-    pub(crate) fn share(
+    /// Maps a bound `VkBuffer` of `len` elements into the back end.
+    ///
+    /// # Safety
+    /// The buffer is of this device, has this usage, and is bound to exportable memory as `binding` says. `owner` keeps
+    /// both alive.
+    pub(super) unsafe fn share(
         context: &Arc<Context>,
         (raw, usage): (vk::Buffer, Usage),
         len: usize,
         binding: Binding,
         owner: impl Send + Sync + 'static,
     ) -> Result<Self> {
-        let bytes = Self::checked_bytes(len)?;
-        let mapping = context.compute.map_bytes(binding.export(&context.vulkan)?, binding.offset, bytes)?;
+        Self::checked_bytes(len)?;
+        let device = &context.vulkan;
+        // SAFETY: the caller's promise.
+        let (memory, needs) = unsafe { (binding.export(device)?, device.raw.get_buffer_memory_requirements(raw)) };
+        // CUDA wants a mapping's size aligned, as Vulkan's is and a count of bytes is not.
+        let mapping = context.compute.map_bytes(memory, binding.offset, needs.size)?;
         let keeper = Keeper::new(context, Target::Buffer(raw), Some(binding), mapping, owner);
         Ok(Self { keeper, raw, len, usage, element: PhantomData })
     }
@@ -150,15 +160,17 @@ impl<T: Pod> Buffer<T> {
         let mapping = context.compute.map_own(memory)?;
         // SAFETY: the caller's promise.
         let imported = unsafe { Memory::import(&context.vulkan, handle, size, type_index) }?;
-        buffer.bind(&imported)?;
+        // SAFETY: as above.
+        unsafe { buffer.bind(&imported) }?;
         let raw = buffer.raw();
         let keeper = Keeper::new(context, Target::Buffer(raw), None, mapping, (buffer, imported));
         Ok(Self { keeper, raw, len, usage: usage | vulkan::COPIES, element: PhantomData })
     }
 
     fn zeroed(self) -> Result<Self> {
-        self.keeper.context.home().initialise(&self.keeper, |commands| {
-            commands.clear_buffer(self.raw);
+        self.keeper.context.home()?.initialise(&self.keeper, |commands| {
+            // SAFETY: the turn holds the buffer, whose size `vulkan::Buffer` has rounded up.
+            unsafe { commands.clear_buffer(self.raw) };
             Ok(())
         })?;
         Ok(self)
@@ -186,28 +198,31 @@ impl<T: Pod> Buffer<T> {
         self.raw
     }
 
-    /// Replaces the elements from `start` on with `values`. It does not wait.
+    /// Replaces the elements from `start` on with `values`, after the buffer's last turn. It waits only if
+    /// earlier writes have filled the staging memory.
     pub fn write(&self, start: usize, values: &[T]) -> Result<()> {
         check_usage(self.usage.contains(Usage::TRANSFER_DST), Usage::TRANSFER_DST)?;
         let bytes = self.byte_range(start..start.saturating_add(values.len()))?;
         if bytes.is_empty() {
             return Ok(());
         }
-        self.keeper.context.upload(self, bytemuck::cast_slice(values), |commands, staging| {
-            commands.copy_buffer((staging, 0), (self.raw, bytes.start), bytes.end - bytes.start);
-        })
+        // SAFETY: the range and the usage are checked.
+        unsafe { self.keeper.context.upload(&self.keeper, self.part(bytes), bytemuck::cast_slice(values)) }
     }
 
     /// Waits for the buffer's last turn, and gives the elements in `range`: all of them for `..`.
     pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
         check_usage(self.usage.contains(Usage::TRANSFER_SRC), Usage::TRANSFER_SRC)?;
-        let Range { start, end } = self.byte_range(range)?;
-        if start == end {
+        let bytes = self.byte_range(range)?;
+        if bytes.is_empty() {
             return Ok(Vec::new());
         }
-        self.keeper.context.download(self, (end - start) as usize, |commands, staging| {
-            commands.copy_buffer((self.raw, start), (staging, 0), end - start);
-        })
+        // SAFETY: the range and the usage are checked.
+        unsafe { self.keeper.context.download(&self.keeper, self.part(bytes)) }
+    }
+
+    fn part(&self, bytes: Range<u64>) -> Part {
+        Part::Bytes { buffer: self.raw, offset: bytes.start, len: bytes.end - bytes.start }
     }
 
     /// The bytes of a range of elements, which must lie within the buffer.

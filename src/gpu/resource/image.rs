@@ -1,17 +1,21 @@
 //! Shared images.
+#![allow(unsafe_code)]
 
 use std::{fmt, sync::Arc};
 
 use ash::vk;
 
 use crate::{
-    backend::{Handle, Level, Place},
+    backend::Level,
     error::{Error, Result},
-    gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared},
+    gpu::{
+        Context, Gpu, Keeper, Kind, Sealed, Shared,
+        resource::{linear::map_linear, transfer::Part},
+    },
     os::lock,
     sync::{Binding, Resource, Target},
     types::{Format, ImageDesc, Shape},
-    vulkan::{self, Dedicated, HostBuffer, Memory},
+    vulkan::{self, Dedicated, Memory},
 };
 
 /// An image that Vulkan and CUDA take turns on.
@@ -36,7 +40,8 @@ impl Gpu {
     /// A new image, filled with zeros.
     pub fn image(&self, desc: &ImageDesc) -> Result<Image> {
         self.supports(desc)?;
-        self.context.allocating(|| Image::create(&self.context, desc))
+        // SAFETY: that was the check.
+        self.context.allocating(|| unsafe { Image::create(&self.context, desc) })
     }
 }
 
@@ -67,35 +72,48 @@ impl Context {
 }
 
 impl Image {
-    fn create(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
+    /// # Safety
+    /// [`Context::check_image`] has accepted `desc`.
+    unsafe fn create(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
         let (device, tiling) = (&context.vulkan, context.tiling(desc));
-        let image = vulkan::Image::external(device, desc, tiling)?;
+        // SAFETY: the caller's promise.
+        let image = unsafe { vulkan::Image::external(device, desc, tiling) }?;
         let (raw, vk::MemoryRequirements { size, memory_type_bits, .. }) = (image.raw(), image.requirements);
         let type_index = context.shared_memory_type(memory_type_bits)?;
         // Always, where it can be: see `Quirks::garbles_undedicated_images`.
         let dedicated =
             if context.capabilities.imports_dedicated_memory { Dedicated::Image(raw) } else { Dedicated::No };
         let memory = Memory::exportable(device, size, type_index, dedicated)?;
-        image.bind(&memory)?;
         let binding = Binding::whole(&memory);
-        let image = Self::share(context, desc, (raw, desc.create_info(tiling).usage), binding, (image, memory))?;
+        // SAFETY: the memory was allocated for this image and for export, and both go with the result.
+        let image = unsafe {
+            image.bind(&memory)?;
+            Self::share(context, desc, (raw, desc.create_info(tiling).usage), binding, (image, memory))
+        }?;
         image.zero()?;
         Ok(image)
     }
 
-    /// Maps a bound `VkImage` that matches `desc` into the back end. `owner` keeps it and its memory alive.
-    pub(crate) fn share(
+    /// Maps a bound `VkImage` into the back end.
+    ///
+    /// # Safety
+    /// The image is of this device, matches a `desc` that has been checked, and is bound to exportable memory as
+    /// `binding` says. `owner` keeps both alive.
+    pub(super) unsafe fn share(
         context: &Arc<Context>,
         desc: &ImageDesc,
         (raw, usage): (vk::Image, vk::ImageUsageFlags),
         binding: Binding,
         owner: impl Send + Sync + 'static,
     ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let memory = unsafe { binding.export(&context.vulkan) }?;
         let (mapping, mut levels) = if context.maps_as_array(desc) {
             let allocated = desc.with_levels(desc.allocated_levels());
-            context.compute.map_array(binding.export(&context.vulkan)?, binding.offset, &allocated)?
+            context.compute.map_array(memory, binding.offset, &allocated)?
         } else {
-            map_linear(context, desc, raw, binding)?
+            // SAFETY: as above.
+            unsafe { map_linear(context, desc, raw, memory, binding.offset) }?
         };
         levels.truncate(desc.levels() as usize);
         let (resting_layout, released_layout) = (desc.resting_layout(), desc.released_layout);
@@ -112,13 +130,15 @@ impl Image {
     fn zero(&self) -> Result<()> {
         let (context, desc, aspect) = (&self.keeper.context, &self.desc, self.desc.format().aspect());
         // Compressed images cannot be cleared, only copied to.
-        let zeros = desc.format().is_compressed().then(|| self.staging(0)).transpose()?;
-        let point = context.home().initialise(&self.keeper, |commands| {
+        let staging = || context.staging(desc.level_bytes(0) as usize);
+        let zeros = desc.format().is_compressed().then(staging).transpose()?;
+        let point = context.home()?.initialise(&self.keeper, |commands| {
             commands.transition(self.raw, aspect, [vk::ImageLayout::UNDEFINED, vk::ImageLayout::GENERAL]);
             match &zeros {
                 None => commands.clear_image(self.raw, aspect),
                 Some(zeros) => {
-                    commands.clear_buffer(zeros.raw());
+                    // SAFETY: the block is kept until the work has run, and `vulkan::Buffer` has rounded its size up.
+                    unsafe { commands.clear_buffer(zeros.raw()) };
                     commands.flush_writes();
                     for level in 0..desc.levels() {
                         commands.copy_to_image(zeros.raw(), self.raw, desc.level_region(level));
@@ -127,7 +147,7 @@ impl Image {
             }
             Ok(())
         })?;
-        zeros.into_iter().for_each(|zeros| context.graveyard.retire(point, zeros));
+        zeros.into_iter().for_each(|mut zeros| zeros.keep_until(point));
         Ok(())
     }
 
@@ -174,7 +194,8 @@ impl Image {
         Ok(cached.insert(view).raw)
     }
 
-    /// Replaces a mip level with `bytes`: its rows tightly packed, then its layers or depth steps. It does not wait.
+    /// Replaces a mip level with `bytes`: its rows tightly packed, then its layers or depth steps. The write follows
+    /// the image's last turn, and the call waits only if earlier writes have filled the staging memory.
     ///
     /// Vulkan allows only values from 0 to 1 in a [`Format::D32Float`] image, so others are refused.
     pub fn write(&self, level: u32, bytes: &[u8]) -> Result<()> {
@@ -189,18 +210,15 @@ impl Image {
                 return Err(Error::invalid(format!("the depth {depth} is outside the limit of 0 to 1")));
             }
         }
-        let context = &self.keeper.context;
-        context.upload(self, bytes, |commands, staging| {
-            commands.copy_to_image(staging, self.raw, self.desc.level_region(level));
-        })
+        // SAFETY: the level, the length and the usage are checked.
+        unsafe { self.keeper.context.upload(&self.keeper, self.part(level), bytes) }
     }
 
     /// Waits for the image's last turn, and gives a mip level laid out as [`Image::write`] takes it.
     pub fn read(&self, level: u32) -> Result<Vec<u8>> {
         self.check_copy(level, vk::ImageUsageFlags::TRANSFER_SRC)?;
-        self.keeper.context.download(self, self.desc.level_bytes(level) as usize, |commands, staging| {
-            commands.copy_from_image(self.raw, staging, self.desc.level_region(level));
-        })
+        // SAFETY: the level and the usage are checked.
+        unsafe { self.keeper.context.download(&self.keeper, self.part(level)) }
     }
 
     fn check_copy(&self, level: u32, usage: vk::ImageUsageFlags) -> Result<()> {
@@ -208,42 +226,15 @@ impl Image {
         super::transfer::check_usage(self.usage.contains(usage), usage)
     }
 
-    fn staging(&self, level: u32) -> Result<HostBuffer> {
-        HostBuffer::new(&self.keeper.context.vulkan, self.desc.level_bytes(level) as usize)
+    fn part(&self, level: u32) -> Part {
+        Part::Level {
+            image: self.raw,
+            region: self.desc.level_region(level),
+            place: self.levels[level as usize].place,
+            extent: self.desc.level_blocks(level).map(u64::from),
+            block_bytes: self.desc.format().block_bytes().into(),
+        }
     }
-}
-
-fn map_linear(context: &Context, desc: &ImageDesc, raw: vk::Image, binding: Binding) -> Result<(Handle, Vec<Level>)> {
-    let device = &context.vulkan;
-    let size = device.image_requirements(raw).size;
-    let twin =
-        (context.tiling(desc) == vk::ImageTiling::OPTIMAL).then(|| linear_twin(context, desc, size)).transpose()?;
-    let (raw, desc) = twin.as_ref().map_or((raw, desc), |(twin, desc)| (twin.raw(), desc));
-    let mapping = context.compute.map_bytes(binding.export(device)?, binding.offset, size)?;
-    let level = |level| {
-        let layout = device.level_layout(raw, desc, level);
-        let slice_pitch = match desc.shape() {
-            Shape::D3 => layout.depth_pitch,
-            _ if desc.layers() > 1 => layout.array_pitch,
-            // Vulkan leaves the other pitches undefined.
-            _ => layout.row_pitch * u64::from(desc.level_blocks(level)[1]),
-        };
-        let place = Place::Pitched { address: mapping.raw + layout.offset, row_pitch: layout.row_pitch, slice_pitch };
-        Level { place, extent: desc.level_extent(level) }
-    };
-    let levels = (0..desc.levels()).map(level).collect();
-    Ok((mapping, levels))
-}
-
-/// A colour image with the layout of one of lavapipe's depth images, which Vulkan does not let anyone ask for.
-fn linear_twin(context: &Context, depth: &ImageDesc, size: u64) -> Result<(vulkan::Image, ImageDesc)> {
-    let format = if depth.format() == Format::D16Unorm { Format::R16Unorm } else { Format::R32Float };
-    let desc = ImageDesc::new(depth.shape(), format, depth.extent()).with_levels(depth.levels());
-    let twin = vulkan::Image::external(&context.vulkan, &desc, vk::ImageTiling::LINEAR)?;
-    if twin.requirements.size != size {
-        return Err(Error::unsupported(format!("this lavapipe does not lay a {} image out in rows", depth.format())));
-    }
-    Ok((twin, desc))
 }
 
 impl Sealed for Image {

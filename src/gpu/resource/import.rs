@@ -94,18 +94,20 @@ impl Queue {
         desc: &ImageDesc,
         memory: EngineMemory,
     ) -> Result<Image> {
-        let (context, desc) = (&self.context, &desc.with_usage(info.usage));
+        let (context, desc) = (self.lane.context(), &desc.with_usage(info.usage));
         desc.with_samples(info.samples.as_raw()).validate()?;
         context.check_image(desc)?;
         check_same(info, &desc.create_info(context.tiling(desc)))?;
         check_transfer_layout(desc)?;
-        memory.check(context, context.vulkan.image_requirements(image))?;
+        // SAFETY: the caller promises a live image of this device.
+        memory.check(context, unsafe { context.vulkan.image_requirements(image) })?;
         let needs_dedicated = desc.format() == Format::D16Unorm || desc.is_linear();
         if needs_dedicated && context.vulkan.quirks.garbles_undedicated_images && !memory.binding.dedicated {
             let what = if desc.is_linear() { "an image with linear tiling" } else { "a D16Unorm image" };
             return Err(Error::unsupported(format!("CUDA garbles {what} unless its allocation is dedicated")));
         }
-        let image = Image::share(context, desc, (image, info.usage), memory.binding, memory.owner)?;
+        // SAFETY: the caller's promise, and the checks above.
+        let image = unsafe { Image::share(context, desc, (image, info.usage), memory.binding, memory.owner) }?;
         self.lane.hold(image.resource());
         Ok(image)
     }
@@ -121,7 +123,7 @@ impl Queue {
         info: &vk::BufferCreateInfo<'_>,
         memory: EngineMemory,
     ) -> Result<Buffer<T>> {
-        let context = &self.context;
+        let context = self.lane.context();
         if !info.flags.is_empty() || info.sharing_mode != vk::SharingMode::EXCLUSIVE {
             return Err(Error::unsupported(format!(
                 "a buffer with the flags {:?} and {:?} sharing cannot be shared: it needs none, and EXCLUSIVE",
@@ -135,7 +137,8 @@ impl Queue {
             return Err(Error::invalid(format!("the offset {offset} is not a multiple of T's alignment {alignment}")));
         }
         let len = (info.size as usize).checked_div(size_of::<T>()).unwrap_or(0);
-        let buffer = Buffer::share(context, (buffer, info.usage), len, memory.binding, memory.owner)?;
+        // SAFETY: the caller's promise, and the checks above.
+        let buffer = unsafe { Buffer::share(context, (buffer, info.usage), len, memory.binding, memory.owner) }?;
         self.lane.hold(buffer.resource());
         Ok(buffer)
     }

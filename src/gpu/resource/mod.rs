@@ -3,10 +3,13 @@
 mod buffer;
 mod image;
 mod import;
+mod linear;
 mod transfer;
+mod writers;
 
 use std::{ops::Deref, sync::Arc};
 
+pub(super) use self::writers::Writers;
 pub use self::{buffer::Buffer, image::Image, import::EngineMemory};
 use super::Context;
 use crate::{
@@ -74,7 +77,6 @@ impl Deref for Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        self.resource.abandon();
         self.context.graveyard.retire_resource(self.resource.clone());
     }
 }

@@ -6,6 +6,7 @@
 #include <vulkan/vulkan.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <set>
@@ -162,7 +163,18 @@ VkResult intercept(const char* function, Arguments a) {
     return result;
 }
 
+// Binary semaphores are always exportable, so only a question about timelines finds FAKE_NO_TIMELINE_EXPORT.
+void describe_semaphore_export(VkPhysicalDevice, const VkPhysicalDeviceExternalSemaphoreInfo* query,
+                               VkExternalSemaphoreProperties* answer) {
+    const auto* type = static_cast<const VkSemaphoreTypeCreateInfo*>(query->pNext);
+    const bool is_timeline = type && type->semaphoreType == VK_SEMAPHORE_TYPE_TIMELINE;
+    const bool is_refused = is_timeline && std::getenv("FAKE_NO_TIMELINE_EXPORT");
+    answer->externalSemaphoreFeatures = is_refused ? 0 : VK_EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT;
+}
+
 PFN_vkVoidFunction wrapped(const char* name, PFN_vkVoidFunction real) {
+    if (fakes_cuda && std::strcmp(name, "vkGetPhysicalDeviceExternalSemaphoreProperties") == 0)
+        return reinterpret_cast<PFN_vkVoidFunction>(describe_semaphore_export);
     const auto hook = hooks.find(name);
     const bool exists = real || (fakes_cuda && std::strcmp(name, "vkGetSemaphoreFdKHR") == 0);
     return exists && hook != hooks.end() ? reinterpret_cast<PFN_vkVoidFunction>(hook->second.wrapper) : real;
