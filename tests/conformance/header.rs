@@ -1,7 +1,7 @@
 //! `vkcuda.cuh`: its conversions, and its loads and stores on real images.
 
 use vkcuda::{
-    Backend, DEVICE_HEADER, Format, Grid, ImageDesc, Numeric, Result, Shape, Source,
+    Backend, DEVICE_HEADER, ErrorKind, Format, Grid, ImageDesc, Numeric, Result, Shape, Source,
     bytemuck::{self, bytes_of},
 };
 
@@ -97,7 +97,7 @@ fn every_format_converts_as_vulkan_specifies(backend: Backend) -> Result<()> {
     let (module, mut stream, count) = (gpu.compile(CONVERT)?, gpu.stream()?, inputs.len());
     let (convert, load_and_store) = (module.function("convert")?, module.function("load_and_store")?);
     let (from, to) = (gpu.buffer(count, Default::default())?, gpu.buffer::<[u32; 4]>(6 * count, Default::default())?);
-    let (grid, mut images) = (Grid::new([count as u32, 1, 1], [1; 3]), 0);
+    let (grid, mut refused) = (Grid::new([count as u32, 1, 1], [1; 3]), Vec::new());
     from.write(0, &inputs)?;
     for &format in Format::ALL.iter().filter(|format| !format.is_compressed()) {
         stream.scope(|cuda| {
@@ -108,7 +108,9 @@ fn every_format_converts_as_vulkan_specifies(backend: Backend) -> Result<()> {
         inputs.iter().zip(converted.chunks(6)).for_each(|(&input, output)| check_conversions(format, input, output));
 
         let desc = ImageDesc::new_2d(format, count as u32, 2).with_usage(Default::default());
-        if gpu.supports(&desc).is_err() {
+        if let Err(error) = gpu.supports(&desc) {
+            assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+            refused.push(format);
             continue;
         }
         let (image, size) = (gpu.image(&desc)?, format.block_bytes() as usize);
@@ -130,9 +132,9 @@ fn every_format_converts_as_vulkan_specifies(backend: Backend) -> Result<()> {
         for ((output, loaded), stored) in converted.chunks(6).zip(loaded).zip(stored[row.len()..].chunks(size)) {
             assert_eq!((stored, loaded), (&bytes_of(&output[0])[..size], output[1]), "{format}");
         }
-        images += 1;
     }
-    assert!(images >= 47, "only {images} formats have images");
+    // As docs/support.md lists them.
+    assert_eq!(refused, [Format::R8Srgb, Format::Rg8Srgb][usize::from(backend == Backend::Cuda)..]);
     Ok(())
 }
 
