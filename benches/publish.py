@@ -27,11 +27,7 @@ PAIR = (("hand-written", "Hand-written"), ("vkcuda", "vkcuda"))
 BARS = [
     ("pinned", 3, "Pinned memory, ring of 3"),
     ("simple", 1, "Simple design"),
-    *(
-        (design, ring, f"{name}, ring of {ring}")
-        for ring in RINGS
-        for design, name in PAIR
-    ),
+    *((design, ring, f"{name}, ring of {ring}") for ring in RINGS for design, name in PAIR),
     *((f"{design}-batch", 32, f"{name}, batches of 32") for design, name in PAIR),
     ("floor", 1, "Floor: the work alone"),
 ]
@@ -40,19 +36,13 @@ BARS = [
 def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.{1 if abs(value) < 1000 else 0}f}"
-    return (
-        "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
-    )
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1
-) -> str:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> str:
     """The first `labels` columns are aligned to the left."""
     rule = ["---" if column < labels else "--:" for column in range(len(headings))]
-    return "\n".join(
-        "| " + " | ".join(map(cell, row)) + " |" for row in [headings, rule, *rows]
-    )
+    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in [headings, rule, *rows])
 
 
 def grouped(rows: list[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -69,10 +59,7 @@ def frame_tables(frames: list[Row]) -> str:
         lines = []
         for (design,), measured in grouped(rows, "design").items():
             by_ring = {row["ring"]: row for row in measured}
-            trips = [
-                by_ring.get(1, {}).get(key)
-                for key in ("trip_us", "trip_p99_us", "cpu_us")
-            ]
+            trips = [by_ring.get(1, {}).get(key) for key in ("trip_us", "trip_p99_us", "cpu_us")]
             lines.append(
                 [
                     design,
@@ -104,24 +91,17 @@ def sections(report: Row) -> dict[str, str]:
     ]
     kernels = grouped(tables["stores"], "kernel")
     blocks = [row["block"] for row in next(iter(kernels.values()))]
-    stores = [
-        [f"`{kernel}`", *(row["fill_us"] for row in rows)]
-        for (kernel,), rows in kernels.items()
+    stores = [[f"`{kernel}`", *(row["fill_us"] for row in rows)] for (kernel,), rows in kernels.items()]
+    resources = [[row[key] for key in ("queue", "images", "trip_us", "cpu_us")] for row in tables["resources"]]
+    scaling = [
+        [row[key] for key in ("objects", "count", "create_us", "use_us", "drop_us")] for row in tables["scaling"]
     ]
-    resources = [
-        [row[key] for key in ("queue", "images", "trip_us", "cpu_us")]
-        for row in tables["resources"]
-    ]
-    memory = [
-        [row[key] for key in ("images", "pixel_bytes", "image_bytes", "used_bytes")]
-        for row in tables["memory"]
-    ]
+    memory = [[row[key] for key in ("images", "pixel_bytes", "image_bytes", "used_bytes")] for row in tables["memory"]]
     return {
-        "targets": table(
-            [report["gpu"], "Target", "Measured", "Met"], targets, labels=2
-        ),
+        "targets": table([report["gpu"], "Target", "Measured", "Met"], targets, labels=2),
         "frames": frame_tables(tables["frames"]),
         "resources": table(["Queue", "Images", "Trip", "CPU"], resources),
+        "scaling": table(["Objects", "Alive", "Create", "Use", "Drop"], scaling),
         "stores": table(["Kernel", *(f"{block} threads" for block in blocks)], stores),
         "memory": table(
             ["Images", "Their pixels", "What Vulkan requires", "In use"],
@@ -134,9 +114,7 @@ def sections(report: Row) -> dict[str, str]:
 def chart(report: Row) -> str:
     rows = grouped(report["tables"]["frames"], "size", "format")[HEADLINE]
     times = {(row["design"], row["ring"]): row["frame_us"] for row in rows}
-    scale = (WIDTH - LEFT - RIGHT) / max(
-        times[design, ring] for design, ring, _ in BARS
-    )
+    scale = (WIDTH - LEFT - RIGHT) / max(times[design, ring] for design, ring, _ in BARS)
     height = TOP + len(BARS) * PITCH + 12
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" height="{height}"',
@@ -166,9 +144,7 @@ def fill(page: str, name: str, text: str) -> str:
         page,
     )
     if count != 1:
-        sys.exit(
-            f"performance.md must have one pair of <!-- {name} --> and <!-- /{name} -->"
-        )
+        sys.exit(f"performance.md must have one pair of <!-- {name} --> and <!-- /{name} -->")
     return page
 
 

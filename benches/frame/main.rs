@@ -11,6 +11,7 @@ mod overhead;
 mod pass;
 mod report;
 mod resources;
+mod scaling;
 mod stores;
 
 use std::path::PathBuf;
@@ -29,6 +30,8 @@ enum Part {
     Overhead,
     /// Handing over 1, 100 and 1,000 images together.
     Resources,
+    /// Creating, using and dropping 1,000 and 10,000 resources and streams. It needs no GPU.
+    Scaling,
     /// Filling an 8K surface through vkcuda.cuh.
     Stores,
     /// What a ring takes, and whether that grows over 100,000 frames.
@@ -71,9 +74,9 @@ fn main() -> Result<()> {
     }
 
     let mut report = Report::new(json);
-    if parts.iter().any(|&part| part != Part::Cpu) {
+    if parts.iter().any(|part| !matches!(part, Part::Cpu | Part::Scaling)) {
         let builder = Gpu::builder().backend(Backend::Cuda).graphics_queue(false);
-        let gpu = builder.open().context("only the part `cpu` runs without a GPU")?;
+        let gpu = builder.open().context("only the parts `cpu` and `scaling` run without a GPU")?;
         report.name_gpu(gpu.name());
         for part in &parts {
             match part {
@@ -87,9 +90,12 @@ fn main() -> Result<()> {
                 Part::Memory => memory::measure(&gpu, &mut report),
                 #[cfg(feature = "window")]
                 Part::Relay => demo::measure_relay(&gpu, &mut report),
-                Part::Cpu => Ok(()),
+                Part::Cpu | Part::Scaling => Ok(()),
             }?;
         }
+    }
+    if parts.contains(&Part::Scaling) {
+        scaling::measure(&mut report)?;
     }
     if parts.contains(&Part::Cpu) {
         demo::measure_cpu(&mut report)?;
