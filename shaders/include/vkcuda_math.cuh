@@ -34,33 +34,33 @@ template <class T, class Low, class High> VKCUDA_FN auto clamp(T x, Low low, Hig
 #define VKCUDA_OF_TWO(c, function) function(a.c, b.c)
 #define VKCUDA_OF_THREE(c, function) function(a.c, b.c, t.c)
 
-#define VKCUDA_OPERATOR(V, EACH, sign)                                            \
+#define VKCUDA_OPERATOR(V, MAKE, EACH, sign)                                            \
     VKCUDA_FN V operator sign(V a, V b) { return EACH(VKCUDA_BETWEEN, sign); }    \
-    VKCUDA_FN V operator sign(V a, float b) { return a sign make_##V(b); }        \
-    VKCUDA_FN V operator sign(float a, V b) { return make_##V(a) sign b; }        \
+    VKCUDA_FN V operator sign(V a, float b) { return a sign MAKE(b); }        \
+    VKCUDA_FN V operator sign(float a, V b) { return MAKE(a) sign b; }        \
     VKCUDA_FN V& operator sign##=(V& a, V b) { return a = a sign b; }             \
     VKCUDA_FN V& operator sign##=(V& a, float b) { return a = a sign b; }
 #define VKCUDA_UNARY(V, EACH, name, function) VKCUDA_FN V name(V a) { return EACH(VKCUDA_OF_ONE, function); }
-#define VKCUDA_BINARY(V, EACH, name, function)                               \
+#define VKCUDA_BINARY(V, MAKE, EACH, name, function)                               \
     VKCUDA_FN V name(V a, V b) { return EACH(VKCUDA_OF_TWO, function); }     \
-    VKCUDA_FN V name(V a, float b) { return name(a, make_##V(b)); }          \
-    VKCUDA_FN V name(float a, V b) { return name(make_##V(a), b); }
-#define VKCUDA_VECTOR(V, EACH)                                                                                      \
-    VKCUDA_FN V make_##V(float all) { return EACH(VKCUDA_SAME, all); }                                              \
-    VKCUDA_OPERATOR(V, EACH, +) VKCUDA_OPERATOR(V, EACH, -) VKCUDA_OPERATOR(V, EACH, *) VKCUDA_OPERATOR(V, EACH, /) \
+    VKCUDA_FN V name(V a, float b) { return name(a, MAKE(b)); }          \
+    VKCUDA_FN V name(float a, V b) { return name(MAKE(a), b); }
+#define VKCUDA_VECTOR(V, MAKE, EACH)                                                                                      \
+    VKCUDA_FN V MAKE(float all) { return EACH(VKCUDA_SAME, all); }                                              \
+    VKCUDA_OPERATOR(V, MAKE, EACH, +) VKCUDA_OPERATOR(V, MAKE, EACH, -) VKCUDA_OPERATOR(V, MAKE, EACH, *) VKCUDA_OPERATOR(V, MAKE, EACH, /) \
     VKCUDA_UNARY(V, EACH, operator-, -) VKCUDA_UNARY(V, EACH, abs, fabsf) VKCUDA_UNARY(V, EACH, sign, sign)         \
     VKCUDA_UNARY(V, EACH, floor, floorf) VKCUDA_UNARY(V, EACH, ceil, ceilf) VKCUDA_UNARY(V, EACH, round, roundf)    \
     VKCUDA_UNARY(V, EACH, fract, fract) VKCUDA_UNARY(V, EACH, saturate, saturate) VKCUDA_UNARY(V, EACH, sqrt, sqrtf) \
     VKCUDA_UNARY(V, EACH, sin, sinf) VKCUDA_UNARY(V, EACH, cos, cosf) VKCUDA_UNARY(V, EACH, tanh, tanhf)            \
     VKCUDA_UNARY(V, EACH, exp, expf) VKCUDA_UNARY(V, EACH, exp2, exp2f) VKCUDA_UNARY(V, EACH, log, logf)            \
-    VKCUDA_UNARY(V, EACH, log2, log2f) VKCUDA_BINARY(V, EACH, min, fminf) VKCUDA_BINARY(V, EACH, max, fmaxf)        \
-    VKCUDA_BINARY(V, EACH, pow, powf) VKCUDA_BINARY(V, EACH, mod, mod) VKCUDA_BINARY(V, EACH, step, step)           \
+    VKCUDA_UNARY(V, EACH, log2, log2f) VKCUDA_BINARY(V, MAKE, EACH, min, fminf) VKCUDA_BINARY(V, MAKE, EACH, max, fmaxf)        \
+    VKCUDA_BINARY(V, MAKE, EACH, pow, powf) VKCUDA_BINARY(V, MAKE, EACH, mod, mod) VKCUDA_BINARY(V, MAKE, EACH, step, step)           \
     VKCUDA_FN V mix(V a, V b, V t) { return a + (b - a) * t; }                                                      \
     VKCUDA_FN V mix(V a, V b, float t) { return a + (b - a) * t; }                                                  \
     VKCUDA_FN V clamp(V a, V low, V high) { return min(max(a, low), high); }                                        \
     VKCUDA_FN V clamp(V a, float low, float high) { return min(max(a, low), high); }                                \
     VKCUDA_FN V smoothstep(V a, V b, V t) { return EACH(VKCUDA_OF_THREE, smoothstep); }                             \
-    VKCUDA_FN V smoothstep(float from, float to, V t) { return smoothstep(make_##V(from), make_##V(to), t); }       \
+    VKCUDA_FN V smoothstep(float from, float to, V t) { return smoothstep(MAKE(from), MAKE(to), t); }       \
     VKCUDA_FN float length(V a) { return sqrtf(dot(a, a)); }                                                        \
     VKCUDA_FN float distance(V a, V b) { return length(a - b); }                                                    \
     VKCUDA_FN V normalize(V a) { return a * (1 / length(a)); }                                                      \
@@ -74,9 +74,9 @@ template <class T, class Low, class High> VKCUDA_FN auto clamp(T x, Low low, Hig
 VKCUDA_FN float dot(float2 a, float2 b) { return a.x * b.x + a.y * b.y; }
 VKCUDA_FN float dot(float3 a, float3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 VKCUDA_FN float dot(float4 a, float4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
-VKCUDA_VECTOR(float2, VKCUDA_EACH2)
-VKCUDA_VECTOR(float3, VKCUDA_EACH3)
-VKCUDA_VECTOR(float4, VKCUDA_EACH4)
+VKCUDA_VECTOR(float2, make_float2, VKCUDA_EACH2)
+VKCUDA_VECTOR(float3, make_float3, VKCUDA_EACH3)
+VKCUDA_VECTOR(float4, make_float4, VKCUDA_EACH4)
 
 VKCUDA_FN float3 cross(float3 a, float3 b) { return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x}; }
 VKCUDA_FN float2 make_float2(float3 a) { return {a.x, a.y}; }

@@ -41,7 +41,6 @@ pub(crate) struct Capabilities {
     /// Whether CUDA programs can map its memory, and it theirs.
     pub shares_with_cuda_programs: bool,
     /// Whether kernels run on the host's cores, and so are slow.
-    #[cfg_attr(not(feature = "window"), expect(dead_code))]
     pub is_software: bool,
 }
 
@@ -270,6 +269,11 @@ pub(crate) trait Stream: Send {
     /// Whether more work would have to wait for room. A driver's own queue cannot tell.
     fn is_full(&self) -> bool {
         false
+    }
+
+    /// Whether work would be recorded into a graph, and not run.
+    fn is_capturing(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// Whether all the work enqueued so far has finished. Never blocks.

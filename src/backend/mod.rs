@@ -15,7 +15,10 @@ pub(crate) use interface::*;
 
 use crate::{
     error::Result,
-    types::{Backend, pairing::Candidate},
+    types::{
+        Backend,
+        pairing::{self, Candidate, Choice, VulkanCandidate},
+    },
     vulkan,
 };
 
@@ -46,6 +49,22 @@ impl Backend {
             #[cfg(feature = "hip")]
             Self::Hip => hip::components(),
         }
+    }
+
+    /// The first wanted one of `candidates` that Vulkan knows, and its index in `vulkan`.
+    pub(crate) fn pair<'a>(
+        self,
+        candidates: &'a [Candidate],
+        vulkan: &[VulkanCandidate],
+        choice: Choice,
+    ) -> Result<(&'a Candidate, usize)> {
+        pairing::pair(self, candidates, vulkan, choice).map_err(|error| {
+            let is_unknown = self == Self::Cuda && pairing::pair(self, candidates, vulkan, Choice::First).is_err();
+            match is_unknown.then(cuda::remedy_for_missing_vulkan).flatten() {
+                Some(remedy) => error.with_remedy(remedy),
+                None => error,
+            }
+        })
     }
 
     pub(crate) fn open(self, candidate: &Candidate, vulkan: &Arc<vulkan::Device>) -> Result<Arc<dyn Device>> {

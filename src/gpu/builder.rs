@@ -11,7 +11,7 @@ use crate::{
     sync::Core,
     types::{
         Backend,
-        pairing::{Candidate, Choice, pair},
+        pairing::{Candidate, Choice},
     },
     vulkan::{self, Instance, MessageHandler, Needs},
 };
@@ -112,7 +112,7 @@ impl GpuBuilder {
     pub(crate) fn choose(&self, instance: &Instance, physical: &[vk::PhysicalDevice]) -> Result<Pair> {
         let listed = physical.iter().map(|&device| instance.identify(device)).collect::<Result<Vec<_>>>()?;
         let among = |backend, candidates: &[Candidate]| {
-            let (candidate, index) = pair(backend, candidates, &listed, self.choice)?;
+            let (candidate, index) = Backend::pair(backend, candidates, &listed, self.choice)?;
             Ok(Pair { backend, candidate: candidate.clone(), physical: physical[index], fallback_reason: None })
         };
         let find = |backend: Backend| among(backend, &backend.candidates()?);

@@ -8,7 +8,7 @@ use crate::{
     error::{Error, Result},
     types::{
         Backend,
-        pairing::{Choice, VulkanCandidate, pair},
+        pairing::{Choice, VulkanCandidate},
     },
     vulkan::Instance,
 };
@@ -114,7 +114,7 @@ impl Section {
                     vulkan.iter().find(|device| candidate.is(device)).map(|device| device.uuid.to_string());
                 section.devices.push(Device { index: candidate.ordinal, name: candidate.name.clone(), vulkan_uuid });
             }
-            section.note(pair(backend, &candidates, vulkan, Choice::First));
+            section.note(backend.pair(&candidates, vulkan, Choice::First));
         }
         section.usable = section.problems.is_empty();
         optional.into_iter().for_each(|component| section.add_component(component.name, component.found));

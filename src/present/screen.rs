@@ -28,7 +28,7 @@ impl Screen {
     pub fn new(device: &Arc<Device>, window: &Arc<Window>, storage: bool, options: &PresentOptions) -> Result<Self> {
         let surface = Surface::new(device, window)?;
         let format = choose_format(&surface.formats()?, options)?;
-        if format.is_packed() && window.is_on_x11() && device.loses_ten_bit_frames_on_x11()? {
+        if format.is_packed() && window.is_on_x11() && device.quirks.loses_ten_bit_frames_on_x11 {
             return Err(Error::unsupported("lavapipe cannot present to an X window of depth 30"));
         }
 

@@ -117,7 +117,10 @@ impl StreamLane {
     }
 
     /// Enqueues the waits that are due. A signal is owed from then on.
-    fn prepare_work(&mut self) -> Result<()> {
+    pub fn prepare_work(&mut self) -> Result<()> {
+        if !self.owes_signal || !self.due_waits.is_empty() {
+            self.refuse_capture()?;
+        }
         self.make_room()?;
         self.timeline.promise();
         self.owes_signal = true;
@@ -158,6 +161,7 @@ impl StreamLane {
         if !self.owes_signal {
             return Ok(());
         }
+        self.refuse_capture()?;
         let signalled = self.signal();
         if signalled.is_err() {
             // If this fails too the stream keeps its resources, since nobody could wait for them.
@@ -168,6 +172,16 @@ impl StreamLane {
         self.held.drain(..).for_each(|resource| resource.ownership().release(point));
         (self.awaited_resources, self.owes_signal) = (0, false);
         signalled
+    }
+
+    /// A wait or a signal that went into a graph would not run now, and Vulkan would wait for ever.
+    fn refuse_capture(&mut self) -> Result<()> {
+        // If the stream cannot tell, the call that follows fails and says why.
+        if !self.is_exposed || !self.stream.is_capturing().unwrap_or(false) {
+            return Ok(());
+        }
+        Err(Error::invalid("a scope cannot take a resource, or end, while its stream is being captured into a graph")
+            .with_remedy("take the resources, then capture within the scope. They stay held until a scope has ended"))
     }
 
     /// Notes that the next signal has been enqueued.

@@ -7,12 +7,6 @@ use super::Device;
 use crate::error::Result;
 
 impl Device {
-    /// Lavapipe offers a 10-bit swapchain on an X screen of depth 30, but Mesa 22.3 then sends its frames as of depth
-    /// 24, and the server drops them.
-    pub fn loses_ten_bit_frames_on_x11(&self) -> Result<bool> {
-        Ok(self.instance.identify(self.physical)?.is_lavapipe)
-    }
-
     /// Whether a shader may write an optimally tiled image of `format` without naming the format, as BGRA needs.
     ///
     /// The device's feature promises that only for the formats that SPIR-V can name, so the format itself is asked.

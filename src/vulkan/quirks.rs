@@ -37,6 +37,9 @@ pub(crate) struct Quirks {
     pub has_one_queue: bool,
     /// Lavapipe has no linear depth images, but lays its optimal ones out in rows all the same.
     pub has_optimal_depth_in_rows: bool,
+    /// Lavapipe offers a 10-bit swapchain on an X screen of depth 30, but Mesa 22.3 then sends its frames as of depth
+    /// 24, and the server drops them.
+    pub loses_ten_bit_frames_on_x11: bool,
     /// CUDA's signal does not wake a thread in `vkWaitSemaphores`: NVIDIA's driver notices it only every 10 ms.
     pub polls_imported_timelines: bool,
     /// Unless the allocation is dedicated, CUDA sees the memory of NVIDIA's D16 and linear images compressed.
@@ -67,6 +70,7 @@ impl Quirks {
             halts_streams_at_exit: is_validated,
             has_one_queue: is_lavapipe,
             has_optimal_depth_in_rows: is_lavapipe,
+            loses_ten_bit_frames_on_x11: is_lavapipe,
             polls_imported_timelines: is_nvidia,
             garbles_undedicated_images: is_nvidia,
             has_foreign_submits: is_borrowed.into(),

@@ -214,3 +214,26 @@ fn the_programs_graph_capture_survives_our_queries_and_frees() -> Result<()> {
     unsafe { sys::cuStreamEndCapture(programs.cu_stream(), &mut std::ptr::null_mut()) }.result()?;
     Ok(())
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_scope_is_refused_while_the_borrowed_stream_is_captured() -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let (gpu, programs) = (open(Backend::Cuda), CudaContext::new(0)?.new_stream()?);
+    let image = gpu.image(&DESC)?;
+    // SAFETY: the stream is of the primary context, and outlives the result.
+    let mut stream = unsafe { gpu.borrow_stream(programs.cu_stream().cast()) }?;
+    let begin = || programs.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    // SAFETY: the stream is alive, and is being captured.
+    let end = || unsafe { sys::cuStreamEndCapture(programs.cu_stream(), &mut std::ptr::null_mut()) }.result();
+    begin();
+    assert_fails(stream.scope(|cuda| cuda.image(&image).map(drop)), ErrorKind::InvalidInput, &["captured"]);
+    end()?;
+    assert_fails(stream.scope(|cuda| cuda.image(&image).map(|_| begin())), ErrorKind::InvalidInput, &["captured"]);
+    end()?;
+    stream.scope(|_| Ok(()))?;
+    image.read(0)?;
+    Ok(())
+}

@@ -5,6 +5,9 @@
 #undef __host__
 #define __host__
 
+// For <math.h> and <limits>.
+[[maybe_unused]] constexpr float vkcuda_infinity = 1.0f / 0.0f, vkcuda_nan = 0.0f / 0.0f;
+
 // A surface access that the hardware traps on leaves the GPU unable to draw, for every process, and __trap() does not.
 // So CUDA's surface functions are replaced by ones that check in software, and give the hardware no cause to trap.
 namespace vkcuda_checked {

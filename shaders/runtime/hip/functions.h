@@ -109,6 +109,17 @@ template <class T> __device__ T tex2Dgather(cudaTextureObject_t, float, float, i
 #define __ldg vkcuda_hip::loadConstant
 #define __trap() vkcuda_pitched::trap("__trap()")
 
+#undef assert
+#ifdef NDEBUG
+#define assert(...) ((void)0)
+#else
+#define assert(...) ((__VA_ARGS__) ? (void)0 : vkcuda_pitched::trap("a failed assert(" #__VA_ARGS__ ")"))
+#endif
+
+#ifdef __HIPCC_RTC__
+__device__ inline void* operator new(size_t, void* place) noexcept { return place; }
+#endif
+
 // A wavefront has 32 or 64 lanes that run in step. CUDA's warp is each 32 of them.
 namespace vkcuda_builtins {
 
@@ -133,6 +144,7 @@ __device__ inline void syncGrid(Caller) { __ockl_grid_sync(); }
 
 // HIP has other things under these names.
 #undef std
+#define abort vkcuda_abort
 #define warpSize 32
 #define std vkcuda_std
 #define cooperative_groups vkcuda_cooperative_groups

@@ -29,7 +29,7 @@ template <class T> istream& operator>>(istream&, T&);
 int setw(int);
 int setprecision(int);
 constexpr char endl = '\n', flush = 0, fixed = 0;
-[[maybe_unused]] static ostream cout, cerr, clog;
+[[maybe_unused]] static __device__ ostream cout, cerr, clog;
 
 }  // namespace std
 

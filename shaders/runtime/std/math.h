@@ -17,10 +17,10 @@
 #define M_2_SQRTPI 1.1283791670955126
 #define M_SQRT2 1.4142135623730951
 #define M_SQRT1_2 0.7071067811865476
-#define INFINITY (__builtin_huge_valf())
-#define NAN (__builtin_nanf(""))
-#define HUGE_VALF (__builtin_huge_valf())
-#define HUGE_VAL (__builtin_huge_val())
+#define INFINITY ((float)vkcuda_infinity)
+#define NAN ((float)vkcuda_nan)
+#define HUGE_VALF ((float)vkcuda_infinity)
+#define HUGE_VAL ((double)vkcuda_infinity)
 #define MAXFLOAT 0x1.fffffep127f
 #define FP_NAN 0
 #define FP_INFINITE 1

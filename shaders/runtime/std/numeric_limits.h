@@ -39,16 +39,8 @@ public:
     static constexpr T denorm_min() noexcept { return real(0x1p-149, 0x1p-1074); }
     static constexpr T epsilon() noexcept { return real(0x1p-23, 0x1p-52); }
     static constexpr T round_error() noexcept { return real(0.5, 0.5); }
-    static constexpr T infinity() noexcept {
-        if constexpr (!is_real) return T();
-        else if constexpr (is_single) return __builtin_huge_valf();
-        else return __builtin_huge_val();
-    }
-    static constexpr T quiet_NaN() noexcept {
-        if constexpr (!is_real) return T();
-        else if constexpr (is_single) return __builtin_nanf("");
-        else return __builtin_nan("");
-    }
+    static constexpr T infinity() noexcept { return real(vkcuda_infinity, vkcuda_infinity); }
+    static constexpr T quiet_NaN() noexcept { return real(vkcuda_nan, vkcuda_nan); }
 };
 
 }  // namespace std

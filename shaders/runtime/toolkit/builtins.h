@@ -12,6 +12,10 @@
 #define __builtin_align__(bytes) __align__(bytes)
 #define __grid_constant__
 
+// For <math.h> and <limits>.
+#define vkcuda_infinity __builtin_inff()
+#define vkcuda_nan __builtin_nanf("")
+
 namespace std {
 
 template <class T> class initializer_list {

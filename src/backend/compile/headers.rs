@@ -81,7 +81,8 @@ pub(crate) fn headers(source: &Source, toolkit: Toolkit) -> Vec<Header> {
     for (path, text, names) in STANDARD.iter().chain(of_toolkit) {
         headers.push((format!("vkcuda/{path}"), (*text).into()));
         let names = names.split_whitespace().filter(|name| !own_folders.iter().any(|it| it.join(name).is_file()));
-        headers.extend(names.map(|name| (name.into(), format!("#include <vkcuda/{path}>\n"))));
+        // C headers are often included with C linkage.
+        headers.extend(names.map(|name| (name.into(), format!("extern \"C++\" {{\n#include <vkcuda/{path}>\n}}\n"))));
     }
     headers
 }

@@ -5,7 +5,7 @@ use std::{
     env,
     ffi::{CStr, c_int},
     fmt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::OnceLock,
 };
 
@@ -159,6 +159,20 @@ impl Runtime {
 pub(crate) fn candidates() -> Result<Vec<Candidate>> {
     let driver = driver()?;
     driver.devices()?.into_iter().enumerate().map(|(ordinal, device)| driver.candidate(ordinal, device)).collect()
+}
+
+/// What to do when CUDA has a GPU and Vulkan lacks it, where the cause can be seen.
+pub(crate) fn remedy_for_missing_vulkan() -> Option<String> {
+    // WSL sets the variable, and a container within it has at least the device.
+    if env::var_os("WSL_DISTRO_NAME").is_some() || Path::new("/dev/dxg").exists() {
+        return Some("NVIDIA has no Vulkan driver for WSL 2: use the CPU back end, or Linux itself".into());
+    }
+    let needed = [("libEGL.so.1", "libegl1"), ("libXext.so.6", "libxext6")];
+    let (files, packages): (Vec<_>, Vec<_>) =
+        needed.into_iter().filter(|(file, _)| Library::open(file.into()).is_err()).unzip();
+    (!files.is_empty()).then(|| {
+        format!("NVIDIA's Vulkan driver needs {} (Debian and Ubuntu: {})", files.join(" and "), packages.join(" "))
+    })
 }
 
 pub(crate) fn components() -> Vec<Component> {

@@ -20,7 +20,7 @@ mod texel_sizes;
 
 use std::{ptr, sync::Arc};
 
-pub(super) use libraries::{candidates, components};
+pub(super) use libraries::{candidates, components, remedy_for_missing_vulkan};
 pub(crate) use stream::CudaStream;
 
 use self::{

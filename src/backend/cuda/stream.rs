@@ -170,6 +170,12 @@ impl Stream for CudaStream {
         self.clock.timestamp(self.raw)
     }
 
+    fn is_capturing(&self) -> Result<bool> {
+        let (driver, _current, mut status) = (self.context.driver, self.context.enter()?, 0);
+        // SAFETY: the stream is alive, and it writes one integer.
+        unsafe { call!(driver.cuStreamIsCapturing(self.raw, &mut status)) }.map(|()| status != 0)
+    }
+
     fn is_idle(&mut self) -> Result<bool> {
         is_idle(&self.context, self.raw)
     }

@@ -44,6 +44,7 @@ function_table! {
         cuStreamDestroy_v2(Raw);
         cuStreamGetCtx(Raw, *mut Raw);
         cuStreamQuery(Raw);
+        cuStreamIsCapturing(Raw, *mut c_int);
         cuStreamSynchronize(Raw);
         cuEventCreate(*mut Raw, c_uint);
         cuEventDestroy_v2(Raw);

@@ -131,7 +131,7 @@ impl Stream {
     /// Waits for this stream's work so far, and gives all of a variable.
     pub fn read_variable<T: Pod>(&mut self, variable: &Variable<T>) -> Result<Vec<T>> {
         // The signal of this scope also follows what the owner of a borrowed stream has enqueued.
-        let global = self.scope(|cuda| cuda.lane.borrow_mut().prepare_work().and_then(|_| variable.bind(cuda)))?;
+        let global = self.scope(|cuda| cuda.lane.borrow_mut().prepare_work().and_then(|()| variable.bind(cuda)))?;
         self.wait()?;
         let mut values = bytemuck::try_zeroed_vec(variable.len)
             .map_err(|()| Error::out_of_memory(format!("the host cannot spare {} bytes", global.bytes)))?;

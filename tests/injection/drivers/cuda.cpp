@@ -147,10 +147,11 @@ FAKE(cudaRuntimeGetVersion, (int* version), ANYWHERE, give(version, setting("FAK
 FAKE(cuDeviceGetCount, (int* count), ANYWHERE, give(count, 1))
 FAKE(cuDeviceGet, (int* device, int), ANYWHERE, give(device, 0))
 FAKE(cuDeviceGetName, (char* name, int, int), ANYWHERE, !std::strcpy(name, "Fake GPU"))
-FAKE(cuDeviceGetUuid_v2, (uint8_t* uuid, int), ANYWHERE, lavapipe_uuid(uuid), 0)
+FAKE(cuDeviceGetUuid_v2, (uint8_t* uuid, int), ANYWHERE, lavapipe_uuid(uuid), uuid[0] += !!std::getenv("FAKE_OTHER_UUID"), 0)
 // An sm_90 with alignments of 32 bytes, whose every limit is 65536.
 FAKE(cuDeviceGetAttribute, (int* value, int which, int), ANYWHERE,
-     give(value, which == 75 ? 9 : which == 76 ? 0 : which == 14 || which == 51 ? 32 : 65536))
+     give(value, which == 75 ? (std::getenv("FAKE_PASCAL") ? 6 : 9) : which == 76 ? 0 : which == 114 ? !std::getenv("FAKE_NO_TIMELINES") :
+                 which == 14 || which == 51 ? 32 : 65536))
 
 FAKE(cuDevicePrimaryCtxRetain, (Handle* context, int), ANYWHERE, count_live("CUcontext", 1), give(context, CONTEXT))
 FAKE_RELEASE(cuDevicePrimaryCtxRelease_v2, (int), (count_live("CUcontext", -1), 0))
@@ -197,7 +198,7 @@ FAKE(cuMemcpyHtoDAsync_v2, (Handle, const void*, size_t, Handle stream), IN_CONT
 FAKE(cuMemHostAlloc, (void** memory, size_t bytes), IN_CONTEXT, count_live("host memory", 1), give(memory, std::malloc(bytes)))
 FAKE_RELEASE(cuMemFreeHost, (void* memory), (count_live("host memory", -1), std::free(memory), 0))
 FAKE(cuStreamSynchronize, (), IN_CONTEXT, 0)
-FAKE(cuStreamIsCapturing, (Handle, int* status), IN_CONTEXT, give(status, int(std::getenv("FAKE_CAPTURE") != nullptr)))
+FAKE(cuStreamIsCapturing, (Handle, int* status), IN_CONTEXT, give(status, int(std::getenv("FAKE_CAPTURE") && *std::getenv("FAKE_CAPTURE"))))
 extern "C" int injection_kernels_run() { return kernels_run; }
 FAKE(cuMemcpyDtoDAsync_v2, (Handle, Handle, size_t, Handle stream), IN_CONTEXT, check_stream(stream))
 FAKE(cuMemcpy3DAsync_v2, (const void*, Handle stream), IN_CONTEXT, check_stream(stream))
@@ -226,8 +227,8 @@ extern "C" int cudaImportExternalMemory(Handle* memory, const int* descriptor) {
     return status;
 }
 FAKE_FREE(cudaDestroyExternalMemory, "cudaExternalMemory_t")
-FAKE(cudaExternalMemoryGetMappedBuffer, (Handle* address, Handle memory), IN_CONTEXT,
-     check(memory, "cudaExternalMemory_t") | create(address, "mapped buffer", memory))
+FAKE(cudaExternalMemoryGetMappedBuffer, (Handle* address, Handle memory, const uint64_t* range), IN_CONTEXT,
+     range[1] % 4 ? INVALID_VALUE : check(memory, "cudaExternalMemory_t") | create(address, "mapped buffer", memory))
 FAKE_FREE(cudaFree, "mapped buffer")
 FAKE(cudaExternalMemoryGetMappedMipmappedArray, (Handle* array, Handle memory), IN_CONTEXT,
      check(memory, "cudaExternalMemory_t") | create(array, "cudaMipmappedArray_t", memory))

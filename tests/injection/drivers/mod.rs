@@ -29,8 +29,18 @@ pub struct Drivers {
 
 /// Runs `test` in a process of its own, in which Vulkan is wrapped and the libraries named in `fakes` are fake.
 pub fn with_drivers(server: Server, fakes: &[&str], test: impl FnOnce(&Drivers) -> anyhow::Result<()>) {
+    with_drivers_that_lack(&[], server, fakes, test);
+}
+
+/// The same, where the fakes do not export `functions`.
+pub fn with_drivers_that_lack(
+    functions: &[&str],
+    server: Server,
+    fakes: &[&str],
+    test: impl FnOnce(&Drivers) -> anyhow::Result<()>,
+) {
     isolated(server, || {
-        let drivers = Drivers::load(fakes)?;
+        let drivers = Drivers::load(fakes, functions)?;
         test(&drivers)?;
         assert_eq!(drivers.violations(), "");
         Ok(())
@@ -63,8 +73,14 @@ fn real_loader() -> anyhow::Result<CString> {
 }
 
 impl Drivers {
-    fn load(fakes: &[&str]) -> anyhow::Result<Self> {
-        let (path, folder, fakes_cuda) = (build()?, tempfile::tempdir()?, !fakes.is_empty());
+    fn load(fakes: &[&str], lacking: &[&str]) -> anyhow::Result<Self> {
+        let (mut code, folder, fakes_cuda) = (std::fs::read(build()?)?, tempfile::tempdir()?, !fakes.is_empty());
+        for name in lacking.iter().map(|name| format!("\0{name}\0")) {
+            let at = code.windows(name.len()).position(|bytes| bytes == name.as_bytes());
+            code[at.ok_or_else(|| anyhow::anyhow!("there is no {name}"))? + 1] = b'_';
+        }
+        let path = folder.path().join("libinjection.so");
+        std::fs::write(&path, code)?;
         fakes.iter().try_for_each(|name| symlink(&path, folder.path().join(name)))?;
         if fakes_cuda {
             set_variable("VKCUDA_LIBRARY_PATH", folder.path());
