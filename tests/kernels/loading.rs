@@ -21,9 +21,11 @@ fn names_work_in_the_ptx_cubin_and_fatbin_of_nvcc() -> anyhow::Result<()> {
         let mut nvcc = Command::new("nvcc");
         assert!(nvcc.args([&format!("-{kind}"), "-arch=native", "all.cu"]).current_dir(&folder).status()?.success());
         let code = fs::read(folder.path().join("all").with_extension(kind))?;
-        // SAFETY: nvcc has just made it.
-        let module =
-            if kind == "ptx" { gpu.load_ptx(str::from_utf8(&code)?) } else { unsafe { gpu.load_binary(&code) } }?;
+        let module = match kind {
+            "ptx" => gpu.load_ptx(str::from_utf8(&code)?)?,
+            // SAFETY: nvcc has just made it.
+            _ => unsafe { gpu.load_binary(&code) }?,
+        };
         for (name, expected) in NAMES.into_iter().chain([("fill<12>", 12)]) {
             assert_eq!(answer(&gpu, &module.function(name)?)?, expected, "{name} in the {kind}");
         }

@@ -11,9 +11,8 @@ use super::{Module, module::Build};
 use crate::{
     backend::{Kernel, compile::Symbol},
     error::{Error, Result},
-    gpu::{Context, Gpu},
-    os::lock,
-    types::{FunctionId, Source},
+    gpu::Gpu,
+    types::FunctionId,
 };
 
 /// A kernel of a module, in whichever of its builds.
@@ -44,28 +43,6 @@ impl Entry {
             Some(kernel) => Ok(kernel),
             None => self.kernel_in(&build()).map(|kernel| self.bound.get_or_init(|| kernel)),
         }
-    }
-}
-
-/// A kernel of the library's own, which lives as long as its context.
-pub(crate) struct BuiltIn {
-    pub entry: Entry,
-    pub build: Build,
-}
-
-impl Context {
-    /// Compiled on first use.
-    pub(crate) fn mip_kernel(&self) -> Result<Arc<BuiltIn>> {
-        let mut cached = lock(&self.mip_kernel);
-        if let Some(kernel) = &*cached {
-            return Ok(kernel.clone());
-        }
-        let source = Source::new("mips.cu", include_str!("../../../shaders/runtime/mips.cu"));
-        let build: Build = self.compute.compile(&source)?.into();
-        let missing = || Error::invalid("the kernel that makes mip levels is missing");
-        let symbol = build.contents().kernels.first().cloned().ok_or_else(missing)?;
-        let kernel = build.kernel(&symbol.linker_name)?.ok_or_else(missing)?;
-        Ok(cached.insert(Arc::new(BuiltIn { entry: Entry::new(symbol, kernel), build })).clone())
     }
 }
 

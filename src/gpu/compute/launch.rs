@@ -5,11 +5,11 @@ use std::ffi::c_void;
 
 use smallvec::SmallVec;
 
-use super::{Argument, Arguments, Scope, StreamId, arguments::sealed::Arguments as _};
+use super::{Argument, Arguments, BuiltIn, Scope, StreamId};
 use crate::{
     backend::{Kernel, Limits},
     error::{Error, ErrorKind, Result},
-    gpu::{Entry, Function, Image},
+    gpu::{Entry, Function},
     sync::Activity,
     types::Grid,
 };
@@ -35,27 +35,13 @@ impl Scope {
             .with_kernel_values(|arguments| unsafe { self.enqueue_launch(&function.entry, kernel, grid, arguments) })
     }
 
-    /// Takes `image`, and makes each of its mip levels from the one above. A texel is the mean of the area that it
-    /// covers, in linear light, so odd sizes lose no row or column. The first call compiles the kernel.
-    pub fn generate_mips(&self, image: &Image) -> Result<()> {
-        let (desc, format) = (image.desc(), image.desc().format());
-        if format.is_integer() || format.is_compressed() {
-            return Err(Error::unsupported(format!("{format} texels cannot be averaged into mip levels"))
-                .with_remedy("write each level yourself"));
-        }
-        let image = self.image(image)?;
-        for level in 1..desc.levels() {
-            let built_in = self.context.health.note(self.context.mip_kernel())?;
-            let (entry, kernel) =
-                (&built_in.entry, self.context.health.note(built_in.entry.bind(|| built_in.build.clone()))?);
-            let (from, to) = (desc.level_extent(level - 1), desc.level_extent(level));
-            let grid = Grid::cover_3d(to);
-            check_grid(&grid, self.context.compute.limits(), kernel)?;
-            let arguments = (image.surface(level - 1)?, image.surface(level)?, desc.shape(), format, from, to);
-            // SAFETY: these are the kernel's parameters, it checks its bounds, and it lives as long as the context.
-            arguments.with_kernel_values(|all| unsafe { self.enqueue_launch(entry, kernel, grid, all) })?;
-        }
-        Ok(())
+    /// # Safety
+    /// As [`Scope::launch`], and the context keeps `kernel`.
+    pub(super) unsafe fn launch_built_in(&self, kernel: &BuiltIn, grid: Grid, arguments: impl Arguments) -> Result<()> {
+        let (entry, bound) = (&kernel.entry, self.context.health.note(kernel.entry.bind(|| kernel.build.clone()))?);
+        check_grid(&grid, self.context.compute.limits(), bound)?;
+        // SAFETY: the caller's promise.
+        arguments.with_kernel_values(|arguments| unsafe { self.enqueue_launch(entry, bound, grid, arguments) })
     }
 
     /// # Safety

@@ -7,12 +7,12 @@ mod copy;
 mod function;
 mod image;
 mod launch;
+mod mips;
 mod module;
 mod scope;
 mod stream;
 mod variable;
 
-pub(crate) use self::function::{BuiltIn, Entry};
 use self::scope::StreamId;
 pub use self::{
     arguments::{Argument, Arguments, DevicePointer, Surface, Texture},
@@ -26,3 +26,4 @@ pub use self::{
     stream::Stream,
     variable::Variable,
 };
+pub(crate) use self::{function::Entry, mips::BuiltIn};
