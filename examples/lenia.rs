@@ -2,7 +2,6 @@
 //!
 //! R sows again, and N changes the size of the neighbourhood.
 
-#[expect(dead_code, reason = "this kernel needs nothing ahead of it")]
 mod common;
 
 use vkcuda::{

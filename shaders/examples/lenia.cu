@@ -25,7 +25,7 @@ __device__ float noise(uint32_t x, uint32_t y) {
 __global__ void sow(cudaSurfaceObject_t cells, int2 size, int radius, uint32_t seed) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= size.x || y >= size.y) return;
-    const bool is_patch = noise(x / (2 * radius) + seed, y / (2 * radius) + 1) < 0.3f;
+    const bool is_patch = noise(x / (2 * radius) + seed, y / (2 * radius) + 1) < 0.5f;
     surf2Dwrite(is_patch * 0.6f * noise(x + seed, y), cells, x * sizeof(float), y);
 }
 
