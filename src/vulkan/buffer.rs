@@ -1,4 +1,4 @@
-//! Buffers: exportable ones, and ones that the host reads and writes.
+//! Buffers, and those that can be exported.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -50,7 +50,7 @@ impl Buffer {
 
     /// # Safety
     /// The device supports `info` with this usage.
-    unsafe fn new(
+    pub(super) unsafe fn new(
         device: &Arc<Device>,
         info: vk::BufferCreateInfo<'_>,
         size: u64,
@@ -81,42 +81,3 @@ impl Buffer {
 pub(crate) const COPIES: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(
     vk::BufferUsageFlags::TRANSFER_SRC.as_raw() | vk::BufferUsageFlags::TRANSFER_DST.as_raw(),
 );
-
-/// A buffer in mapped host memory. Callers touch its bytes only while no work that uses it is pending.
-pub(crate) struct HostBuffer {
-    buffer: Buffer,
-    _memory: Memory,
-    address: *mut u8,
-    len: usize,
-}
-
-// SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
-unsafe impl Send for HostBuffer {}
-
-impl HostBuffer {
-    pub fn new(device: &Arc<Device>, len: usize) -> Result<Self> {
-        use vk::MemoryPropertyFlags as Flags;
-        // SAFETY: every device has plain buffers for copies.
-        let buffer = unsafe { Buffer::new(device, Default::default(), len as u64, vk::BufferUsageFlags::empty()) }?;
-        let vk::MemoryRequirements { size, memory_type_bits, .. } = buffer.requirements;
-        let type_index =
-            device.memory_type(memory_type_bits, Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_CACHED)?;
-        let mut memory = Memory::private(device, size, type_index)?;
-        // SAFETY: the memory was allocated for this buffer, and goes with it.
-        unsafe { buffer.bind(&memory) }?;
-        Ok(Self { address: memory.map()?, buffer, _memory: memory, len })
-    }
-
-    pub fn raw(&self) -> vk::Buffer {
-        self.buffer.raw()
-    }
-
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    pub fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: the mapping is at least this long and coherent, and by the type's rule the device is not using it.
-        unsafe { std::slice::from_raw_parts_mut(self.address, self.len) }
-    }
-}

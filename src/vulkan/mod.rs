@@ -3,6 +3,7 @@
 mod buffer;
 mod commands;
 mod device;
+mod host_buffer;
 mod image;
 mod instance;
 mod loader;
@@ -15,9 +16,10 @@ pub(crate) mod reentry;
 mod semaphore;
 mod timestamps;
 
-pub(crate) use buffer::{Buffer, COPIES, HostBuffer};
+pub(crate) use buffer::{Buffer, COPIES};
 pub(crate) use commands::{Access, Barriers, CommandRing, Commands, Consumer};
 pub(crate) use device::{Device, Needs};
+pub(crate) use host_buffer::HostBuffer;
 pub(crate) use image::Image;
 pub(crate) use instance::{Instance, MessageHandler};
 pub(crate) use memory::{Dedicated, Memory};

@@ -16,10 +16,7 @@ use bytemuck::Pod;
 use crate::{
     backend::ExportedMemory,
     error::{Error, ErrorKind, Result},
-    gpu::{
-        Context, Gpu, Keeper, Kind, Sealed, Shared,
-        resource::transfer::{Part, check_usage},
-    },
+    gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared},
     sync::{Binding, Resource, Target},
     vulkan::{self, Dedicated, Memory},
 };
@@ -32,7 +29,7 @@ pub struct Buffer<T: Pod> {
     raw: vk::Buffer,
     len: usize,
     /// The usage that the `VkBuffer` was created with.
-    usage: Usage,
+    pub(super) usage: Usage,
     element: PhantomData<fn(T) -> T>,
 }
 
@@ -196,33 +193,6 @@ impl<T: Pod> Buffer<T> {
     /// The `VkBuffer`, to use while a [`Queue`](crate::Queue) holds the buffer.
     pub fn raw(&self) -> vk::Buffer {
         self.raw
-    }
-
-    /// Replaces the elements from `start` on with `values`, after the buffer's last turn. It waits only if
-    /// earlier writes have filled the staging memory.
-    pub fn write(&self, start: usize, values: &[T]) -> Result<()> {
-        check_usage(self.usage.contains(Usage::TRANSFER_DST), Usage::TRANSFER_DST)?;
-        let bytes = self.byte_range(start..start.saturating_add(values.len()))?;
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        // SAFETY: the range and the usage are checked.
-        unsafe { self.keeper.context.upload(&self.keeper, self.part(bytes), bytemuck::cast_slice(values)) }
-    }
-
-    /// Waits for the buffer's last turn, and gives the elements in `range`: all of them for `..`.
-    pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
-        check_usage(self.usage.contains(Usage::TRANSFER_SRC), Usage::TRANSFER_SRC)?;
-        let bytes = self.byte_range(range)?;
-        if bytes.is_empty() {
-            return Ok(Vec::new());
-        }
-        // SAFETY: the range and the usage are checked.
-        unsafe { self.keeper.context.download(&self.keeper, self.part(bytes)) }
-    }
-
-    fn part(&self, bytes: Range<u64>) -> Part {
-        Part::Bytes { buffer: self.raw, offset: bytes.start, len: bytes.end - bytes.start }
     }
 
     /// The bytes of a range of elements, which must lie within the buffer.

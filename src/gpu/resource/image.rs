@@ -8,13 +8,10 @@ use ash::vk;
 use crate::{
     backend::Level,
     error::{Error, Result},
-    gpu::{
-        Context, Gpu, Keeper, Kind, Sealed, Shared,
-        resource::{linear::map_linear, transfer::Part},
-    },
+    gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared, resource::linear::map_linear},
     os::lock,
     sync::{Binding, Resource, Target},
-    types::{Format, ImageDesc, Shape},
+    types::{ImageDesc, Shape},
     vulkan::{self, Dedicated, Memory},
 };
 
@@ -26,7 +23,7 @@ pub struct Image {
     raw: vk::Image,
     desc: ImageDesc,
     /// The usage that the `VkImage` was created with.
-    usage: vk::ImageUsageFlags,
+    pub(super) usage: vk::ImageUsageFlags,
     /// Where the back end finds each level that was asked for.
     pub(crate) levels: Vec<Level>,
 }
@@ -192,48 +189,6 @@ impl Image {
             None => device.view(self.raw, &self.desc)?,
         };
         Ok(cached.insert(view).raw)
-    }
-
-    /// Replaces a mip level with `bytes`: its rows tightly packed, then its layers or depth steps. The write follows
-    /// the image's last turn, and the call waits only if earlier writes have filled the staging memory.
-    ///
-    /// Vulkan allows only values from 0 to 1 in a [`Format::D32Float`] image, so others are refused.
-    pub fn write(&self, level: u32, bytes: &[u8]) -> Result<()> {
-        self.check_copy(level, vk::ImageUsageFlags::TRANSFER_DST)?;
-        let expected = self.desc.level_bytes(level);
-        if bytes.len() as u64 != expected {
-            return Err(Error::invalid(format!("mip level {level} has {expected} bytes, not {}", bytes.len())));
-        }
-        if self.desc.format() == Format::D32Float {
-            let mut depths = bytes.as_chunks().0.iter().map(|&word| f32::from_ne_bytes(word));
-            if let Some(depth) = depths.find(|depth| !(0.0..=1.0).contains(depth)) {
-                return Err(Error::invalid(format!("the depth {depth} is outside the limit of 0 to 1")));
-            }
-        }
-        // SAFETY: the level, the length and the usage are checked.
-        unsafe { self.keeper.context.upload(&self.keeper, self.part(level), bytes) }
-    }
-
-    /// Waits for the image's last turn, and gives a mip level laid out as [`Image::write`] takes it.
-    pub fn read(&self, level: u32) -> Result<Vec<u8>> {
-        self.check_copy(level, vk::ImageUsageFlags::TRANSFER_SRC)?;
-        // SAFETY: the level and the usage are checked.
-        unsafe { self.keeper.context.download(&self.keeper, self.part(level)) }
-    }
-
-    fn check_copy(&self, level: u32, usage: vk::ImageUsageFlags) -> Result<()> {
-        self.desc.check_level(level)?;
-        super::transfer::check_usage(self.usage.contains(usage), usage)
-    }
-
-    fn part(&self, level: u32) -> Part {
-        Part::Level {
-            image: self.raw,
-            region: self.desc.level_region(level),
-            place: self.levels[level as usize].place,
-            extent: self.desc.level_blocks(level).map(u64::from),
-            block_bytes: self.desc.format().block_bytes().into(),
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Images and buffers that Vulkan and CUDA share, and what the two have in common.
 
+mod access;
 mod buffer;
 mod image;
 mod import;
