@@ -63,8 +63,8 @@ pub use bytemuck;
 pub use error::{DriverCode, Error, ErrorKind, Result};
 pub use gpu::{
     Argument, Arguments, BorrowedQueue, Buffer, Composite, CudaBuffer, CudaImage, DevicePointer, EngineMemory,
-    Function, Gpu, GpuBuilder, Image, Module, Queue, QueueKind, Region, Requirements, Scope, Shared, Stream, Surface,
-    Survey, Texture, Variable,
+    Function, Gpu, GpuBuilder, Image, ImageRegion, Module, Queue, QueueKind, Readback, Region, Requirements, Scope,
+    Shared, Stream, Surface, Survey, Texture, Variable,
 };
 pub use present::{PresentOptions, Presented, Presenter, Route, Scaling, ToneCurve};
 pub use raw_window_handle;
@@ -89,6 +89,7 @@ mod manual {
         support = "docs/support.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",
+        transfers = "docs/transfers.md",
     }
 
     #[cfg(feature = "window")]

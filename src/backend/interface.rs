@@ -260,7 +260,7 @@ pub(crate) trait Stream: Send {
     /// Copies `bytes`, which the caller may then reuse, without waiting for earlier work.
     ///
     /// # Safety
-    /// They fit at `address` in a writable variable whose module outlives the work.
+    /// They fit at `address` in a buffer, or a writable variable, that outlives the work.
     unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
 
     /// Marks the moment at which the stream gets this far.

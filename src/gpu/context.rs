@@ -6,21 +6,28 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use ash::vk;
+
 use crate::{
     error::{Error, ErrorKind, Result},
-    gpu::{compute::BuiltIn, resource::Writers},
+    gpu::{
+        compute::MipKernels,
+        resource::{Copier, Writers},
+    },
     os::{Ticker, lock},
     sync::{Core, Party, QueueLane, watchdog},
-    vulkan::reentry,
+    vulkan::{self, reentry},
 };
 
 /// Every public object holds this, and nothing retired does, so the last public object to go shuts it down.
 pub(crate) struct Context {
-    /// Does the library's own zeroing, uploads and read-backs.
-    home: Mutex<QueueLane>,
-    pub(super) home_party: Party,
+    /// On the first queue, which can clear any resource.
+    home: OwnLane,
+    /// Where there is a less capable queue, copies go there: it runs beside kernels and drawing.
+    copies: Option<OwnLane>,
     pub(super) writers: Writers,
-    pub(super) mip_kernel: Mutex<Option<Arc<BuiltIn>>>,
+    pub(super) copier: Copier,
+    pub(super) mip_kernels: Mutex<MipKernels>,
     threads: Vec<Ticker>,
     is_shut_down: bool,
     pub name: String,
@@ -29,21 +36,37 @@ pub(crate) struct Context {
     pub core: Arc<Core>,
 }
 
+/// A lane for the library's own zeroing, uploads and read-backs.
+pub(super) struct OwnLane {
+    lane: Mutex<QueueLane>,
+    pub party: Party,
+}
+
+impl OwnLane {
+    fn new(core: &Arc<Core>, queue: &Arc<vulkan::Queue>) -> Result<Self> {
+        QueueLane::new(core, queue.clone()).map(|lane| Self { party: lane.last().party, lane: Mutex::new(lane) })
+    }
+}
+
 impl Context {
     pub fn start(core: Core) -> Result<Self> {
         let core = Arc::new(core);
         let identity = core.vulkan.instance.identify(core.vulkan.physical)?;
-        let home = QueueLane::new(&core, core.vulkan.queues[0].clone())?;
+        let (first, least) = (&core.vulkan.queues[0], core.vulkan.queue_for(vk::QueueFlags::TRANSFER)?);
+        let home = OwnLane::new(&core, first)?;
+        let is_better = least.flags != first.flags && copies_any_box(&core.vulkan, least);
+        let copies = is_better.then(|| OwnLane::new(&core, least)).transpose()?;
         let mut threads = vec![watchdog::collector(core.clone())?];
         if !core.capabilities.signals_after_fault {
             threads.push(watchdog::watchdog(core.clone())?);
         }
         let (name, uuid) = (identity.name, identity.uuid.0);
         Ok(Self {
-            home_party: home.last().party,
-            home: Mutex::new(home),
+            home,
+            copies,
             writers: Writers::default(),
-            mip_kernel: Mutex::default(),
+            copier: Copier::default(),
+            mip_kernels: Mutex::default(),
             threads,
             is_shut_down: false,
             name,
@@ -53,13 +76,23 @@ impl Context {
         })
     }
 
-    /// The library's own lane, with room for a submit. Threads wait for that side by side, and not under the lock.
+    /// The library's lane on the first queue, with room for a submit.
     pub fn home(&self) -> Result<MutexGuard<'_, QueueLane>> {
+        self.lane_with_room(&self.home)
+    }
+
+    /// The lane for a copy to or from the host. Only a graphics queue can copy to a depth image.
+    pub(super) fn copy_lane(&self, is_depth: bool) -> &OwnLane {
+        self.copies.as_ref().filter(|_| !is_depth).unwrap_or(&self.home)
+    }
+
+    /// Threads wait for room side by side, and not under the lock.
+    pub(super) fn lane_with_room<'a>(&self, own: &'a OwnLane) -> Result<MutexGuard<'a, QueueLane>> {
         reentry::check()?;
         loop {
-            let home = lock(&self.home);
-            let Some(point) = home.backlog()? else { return Ok(home) };
-            drop(home);
+            let lane = lock(&own.lane);
+            let Some(point) = lane.backlog()? else { return Ok(lane) };
+            drop(lane);
             self.waiter.wait_for_signal(point)?;
         }
     }
@@ -75,7 +108,7 @@ impl Context {
             _ => self.drain_for_good(),
         });
         if drained.is_err() {
-            mem::forget((self.core.clone(), lock(&self.mip_kernel).take()));
+            mem::forget((self.core.clone(), mem::take(&mut *lock(&self.mip_kernels))));
             self.threads.drain(..).for_each(Ticker::abandon);
         }
         self.threads.clear();
@@ -86,6 +119,12 @@ impl Context {
         self.waiter.drain_promised()?;
         self.proxy.get().map_or(Ok(()), |proxy| proxy.drain_unsignalled())
     }
+}
+
+/// A queue that can only transfer may be limited to whole tiles, or whole levels.
+fn copies_any_box(device: &vulkan::Device, queue: &vulkan::Queue) -> bool {
+    let granularity = device.instance.families(device.physical)[queue.family as usize].min_image_transfer_granularity;
+    granularity == vk::Extent3D { width: 1, height: 1, depth: 1 }
 }
 
 impl Deref for Context {

@@ -27,7 +27,7 @@ pub use self::{
     builder::GpuBuilder,
     compute::*,
     queue::{Queue, QueueKind},
-    resource::{Buffer, EngineMemory, Image, Shared},
+    resource::{Buffer, EngineMemory, Image, ImageRegion, Readback, Shared},
     survey::Survey,
 };
 pub(crate) use self::{
@@ -118,6 +118,7 @@ impl Gpu {
     pub fn wait_idle(&self) -> Result<()> {
         self.context.waiter.drain()?;
         self.context.writers.clear();
+        self.context.copier.clear();
         self.context.collect_all();
         self.health()
     }

@@ -26,7 +26,7 @@ pub(crate) use self::{
     health::Health,
     loan::Loans,
     ownership::{Ownership, Party, Point, Side},
-    pool::Block,
+    pool::{Block, STAGING_BUDGET},
     queue_lane::{Proxy, QueueLane, Resources, Step, Submission},
     resource::{Binding, Target, ViewKey},
     stream_lane::StreamLane,

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::{
-    mem::ManuallyDrop,
+    mem::{self, ManuallyDrop},
     ops::{Deref, DerefMut},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
@@ -12,10 +12,10 @@ use super::{Point, timeline::Timelines, waiter::Waiter};
 use crate::{error::Result, os::lock};
 
 /// A pool makes no new block while it has this many bytes, so it exceeds them by one block at most.
-const BUDGET: usize = 256 << 20;
+pub(crate) const STAGING_BUDGET: usize = 256 << 20;
 
 /// What the smallest blocks count as, which bounds their number.
-const LEAST_CHARGE: usize = BUDGET / 1024;
+const LEAST_CHARGE: usize = STAGING_BUDGET / 1024;
 
 const SMALLEST_BLOCK: usize = 4096;
 
@@ -30,7 +30,7 @@ pub(crate) struct Pool<M> {
 struct Shelf<M> {
     /// Oldest first.
     parked: Vec<Parked<M>>,
-    /// For the blocks that are parked and those that are taken.
+    /// For the blocks that are parked and those that are taken but not lent.
     charged: usize,
 }
 
@@ -52,6 +52,7 @@ pub(crate) struct Block<M> {
     memory: ManuallyDrop<M>,
     size: usize,
     busy_until: Option<Point>,
+    is_lent: bool,
     pool: Arc<Pool<M>>,
 }
 
@@ -76,7 +77,7 @@ impl<M> Pool<M> {
             Some(Offer::Reused(memory)) => memory,
             _ => make(size).inspect_err(|_| lock(&self.shelf).charged -= charge(size))?,
         };
-        Ok(Block { memory: ManuallyDrop::new(memory), size, busy_until: None, pool: self.clone() })
+        Ok(Block { memory: ManuallyDrop::new(memory), size, busy_until: None, is_lent: false, pool: self.clone() })
     }
 
     fn offer(&self, size: usize) -> Option<Offer<M>> {
@@ -87,7 +88,7 @@ impl<M> Pool<M> {
         if let Some(index) = shelf.parked.iter().rposition(|block| block.size == size && is_free(block)) {
             return Some(Offer::Reused(shelf.parked.remove(index).memory));
         }
-        while shelf.charged >= BUDGET {
+        while shelf.charged >= STAGING_BUDGET {
             let index = shelf.parked.iter().position(&mut is_free)?;
             shelf.charged -= charge(shelf.parked[index].size);
             evicted.push(shelf.parked.remove(index));
@@ -124,7 +125,7 @@ impl<M> Pool<M> {
 /// Rounds up by an eighth at most, so that transfers of about one size share their blocks.
 fn block_size(bytes: usize) -> usize {
     let bytes = bytes.max(SMALLEST_BLOCK);
-    if bytes < BUDGET { bytes.next_multiple_of(bytes.next_power_of_two() / 16) } else { bytes }
+    if bytes < STAGING_BUDGET { bytes.next_multiple_of(bytes.next_power_of_two() / 16) } else { bytes }
 }
 
 fn charge(size: usize) -> usize {
@@ -135,6 +136,14 @@ impl<M> Block<M> {
     /// Notes that work which has been enqueued uses the block until `point`.
     pub fn keep_until(&mut self, point: Point) {
         self.busy_until = Some(point);
+    }
+
+    /// Stops counting the block until it is dropped. It is for a block that is held while another may be taken, which
+    /// would otherwise wait for room that only its own thread can make.
+    pub fn lend(&mut self) {
+        if !mem::replace(&mut self.is_lent, true) {
+            lock(&self.pool.shelf).charged -= charge(self.size);
+        }
     }
 }
 
@@ -157,6 +166,8 @@ impl<M> Drop for Block<M> {
         // SAFETY: the field is not used again.
         let memory = unsafe { ManuallyDrop::take(&mut self.memory) };
         let parked = Parked { memory, size: self.size, busy_until: self.busy_until, since: Instant::now() };
-        lock(&self.pool.shelf).parked.push(parked);
+        let mut shelf = lock(&self.pool.shelf);
+        shelf.charged += if self.is_lent { charge(self.size) } else { 0 };
+        shelf.parked.push(parked);
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct HostBuffer {
 
 // SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
 unsafe impl Send for HostBuffer {}
+// SAFETY: its bytes are reached only through `&mut self`.
+unsafe impl Sync for HostBuffer {}
 
 impl HostBuffer {
     pub fn new(device: &Arc<Device>, len: usize) -> Result<Self> {

@@ -14,6 +14,7 @@ with_and_without_validation!(
     a_write_to_a_busy_image_follows_its_kernels,
     writes_behind_a_slow_kernel_are_bounded_in_bytes,
     a_transfer_may_be_larger_than_the_bound,
+    an_image_larger_than_the_bound_goes_in_pieces,
 );
 
 fn unrelated_work_does_not_wait(backend: Backend) -> Result<()> {
@@ -117,5 +118,18 @@ fn a_transfer_may_be_larger_than_the_bound(backend: Backend) -> Result<()> {
     buffer.write(0, &bytes)?;
     assert_eq!(buffer.read(256 << 20..)?, [2, 1, 1]);
     assert!(buffer.read(..)? == bytes);
+    Ok(())
+}
+
+fn an_image_larger_than_the_bound_goes_in_pieces(backend: Backend) -> Result<()> {
+    let ([width, height], row_pitch) = ([8200, 8190], 4 * 8200 + 12);
+    let (gpu, mut bytes) = (open(backend), vec![0_u8; row_pitch * height]);
+    let image = gpu.image(&words(width as u32, height as u32))?;
+    (0_u32..)
+        .zip(bytes.chunks_mut(row_pitch))
+        .for_each(|(y, row)| row[4 * y as usize..][..4].copy_from_slice(&(!y).to_ne_bytes()));
+    image.region(0)?.write_pitched(&bytes, row_pitch)?;
+    assert_eq!(image.region(0)?.crop([8189, 8189, 0], [1, 1, 1])?.read()?, (!8189_u32).to_ne_bytes());
+    assert!(image.read(0)?.chunks(4 * width).eq(bytes.chunks(row_pitch).map(|row| &row[..4 * width])));
     Ok(())
 }

@@ -92,15 +92,15 @@ fn threads_time_out_side_by_side(backend: Backend) -> Result<()> {
     }
     let gpu = open(backend, 700);
     let (busy, other) = (gpu.buffer(2, Default::default())?, gpu.buffer::<u32>(1, Default::default())?);
-    let (kernels, mut stream, mut queue) = (Kernels::compile(&gpu)?, gpu.stream()?, gpu.queue(QueueKind::Graphics)?);
+    let (kernels, mut stream, mut queue) = (Kernels::compile(&gpu)?, gpu.stream()?, gpu.queue(QueueKind::Transfer)?);
     gpu.wait_idle()?;
     stream.scope(|cuda| kernels.stamp(cuda, &busy, 1, 7, 4_000_000))?;
-    // The program itself blocks the VkQueue that the library uses, and then fills it.
+    // The program itself blocks the VkQueue that the library copies on, and then fills it.
     queue.record(&[&busy], |_, _| Ok(()))?;
     (0..256).try_for_each(|value| other.write(0, &[value]))?;
     thread::scope(|threads| {
         for _ in 0..8 {
-            threads.spawn(|| assert_fails(gpu.buffer::<u8>(1, Default::default()), Timeout, &["700ms"]));
+            threads.spawn(|| assert_fails(other.write(0, &[0]), Timeout, &["700ms"]));
         }
     });
     assert_eq!(patiently(|| gpu.wait_idle().and_then(|()| other.read(..)))?, [255]);

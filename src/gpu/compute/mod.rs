@@ -26,4 +26,7 @@ pub use self::{
     stream::Stream,
     variable::Variable,
 };
-pub(crate) use self::{function::Entry, mips::BuiltIn};
+pub(crate) use self::{
+    function::Entry,
+    mips::{BuiltIn, MipKernels},
+};

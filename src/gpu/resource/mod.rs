@@ -1,17 +1,21 @@
 //! Images and buffers that Vulkan and CUDA share, and what the two have in common.
 
-mod access;
 mod buffer;
+mod buffer_access;
+mod copier;
 mod image;
+mod image_access;
 mod import;
 mod linear;
+mod part;
+mod readback;
 mod transfer;
 mod writers;
 
 use std::{ops::Deref, sync::Arc};
 
-pub(super) use self::writers::Writers;
-pub use self::{buffer::Buffer, image::Image, import::EngineMemory};
+pub use self::{buffer::Buffer, image::Image, image_access::ImageRegion, import::EngineMemory, readback::Readback};
+pub(super) use self::{copier::Copier, writers::Writers};
 use super::Context;
 use crate::{
     backend::Handle,

@@ -6,168 +6,167 @@
 use std::{fmt::Debug, sync::Arc};
 
 use ash::vk;
-use bytemuck::Pod;
 
+use super::part::{Part, Whole};
 use crate::{
-    backend::{BoxCopy, Place},
     error::{Error, Result},
     gpu::{Buffer, Context, Sealed},
     sync::{Block, Party, Point, Resource, Submission},
-    vulkan::{Commands, HostBuffer},
+    vulkan::HostBuffer,
 };
 
-/// The part of a resource that a transfer moves. In staging memory it is tightly packed, from the first byte.
-#[derive(Clone, Copy)]
-pub(super) enum Part {
-    Bytes {
-        buffer: vk::Buffer,
-        offset: u64,
-        len: u64,
-    },
-    /// A whole mip level. Its extent counts blocks.
-    Level {
-        image: vk::Image,
-        region: vk::BufferImageCopy,
-        place: Place,
-        extent: [u64; 3],
-        block_bytes: u64,
-    },
-}
+/// Up to this many bytes for a busy buffer go among a stream's commands, and need no staging memory.
+const INLINE_BYTES: usize = 4096;
 
-impl Part {
-    fn len(&self) -> usize {
-        match *self {
-            Self::Bytes { len, .. } => len as usize,
-            Self::Level { extent, block_bytes, .. } => (extent.iter().product::<u64>() * block_bytes) as usize,
-        }
-    }
+pub(super) type DeviceBlock = Block<(Arc<Resource>, vk::Buffer)>;
 
-    /// # Safety
-    /// The turn holds the part's resource, and `staging` is long enough and outlives the work.
-    unsafe fn record_write(&self, commands: Commands<'_>, staging: vk::Buffer) {
-        match *self {
-            // SAFETY: the caller's promise.
-            Self::Bytes { buffer, offset, len } => unsafe { commands.copy_buffer((staging, 0), (buffer, offset), len) },
-            Self::Level { image, region, .. } => commands.copy_to_image(staging, image, region),
-        }
-    }
-
-    /// # Safety
-    /// As for [`Part::record_write`].
-    unsafe fn record_read(&self, commands: Commands<'_>, staging: vk::Buffer) {
-        match *self {
-            // SAFETY: the caller's promise.
-            Self::Bytes { buffer, offset, len } => unsafe { commands.copy_buffer((buffer, offset), (staging, 0), len) },
-            Self::Level { image, region, .. } => commands.copy_from_image(image, staging, region),
-        }
-        commands.flush_writes();
-    }
-
-    /// A stream's copy from the start of the buffer `staging` to this part of `resource`.
-    fn stream_write(&self, staging: &Resource, resource: &Resource) -> BoxCopy {
-        let packed = |address, row_pitch, rows| Place::Pitched { address, row_pitch, slice_pitch: row_pitch * rows };
-        let (place, extent, block_bytes) = match *self {
-            Self::Bytes { offset, len, .. } => (packed(resource.mapping.raw + offset, len, 1), [len, 1, 1], 1),
-            Self::Level { place, extent, block_bytes, .. } => (place, extent, block_bytes),
-        };
-        let from = packed(staging.mapping.raw, extent[0] * block_bytes, extent[1]);
-        BoxCopy { from: (from, [0; 3]), to: (place, [0; 3]), extent, block_bytes }
-    }
-}
+/// Staging memory, and the point at which a read has filled it.
+pub(crate) type Download = (Block<HostBuffer>, Point);
 
 impl Context {
     /// Host memory of at least `bytes`, which no work uses.
-    pub(super) fn staging(&self, bytes: usize) -> Result<Block<HostBuffer>> {
+    pub(crate) fn staging(&self, bytes: usize) -> Result<Block<HostBuffer>> {
         self.host_staging.take(&self.waiter, bytes, |size| self.allocating(|| HostBuffer::new(&self.vulkan, size)))
     }
 
-    /// Takes a turn on `resource` that writes `bytes` to `part`.
+    /// The same on the device, where streams can reach it.
+    pub(super) fn staging_on_device(self: &Arc<Self>, bytes: usize) -> Result<DeviceBlock> {
+        // A `Buffer` would keep the context open, so the pool has only what lies behind one.
+        self.device_staging.take(&self.waiter, bytes, |size| {
+            let buffer = Buffer::<u8>::create(self, size, Default::default())?;
+            Ok((buffer.resource().clone(), buffer.raw()))
+        })
+    }
+
+    /// The stream whose turn on `resource` has still to run.
+    pub(super) fn busy_stream(&self, resource: &Resource) -> Result<Option<Party>> {
+        let Some(point) = resource.ownership().last_stream_turn() else { return Ok(None) };
+        Ok((!self.timelines.is_reached(point)? && self.health.check_known().is_ok()).then_some(point.party))
+    }
+
+    /// Writes `bytes`, whose rows are `row_pitch` apart, to `part`.
     ///
     /// # Safety
-    /// `part` lies within `resource`, which can be copied to, and is as long as `bytes`.
-    pub(super) unsafe fn upload(self: &Arc<Self>, resource: &Arc<Resource>, part: Part, bytes: &[u8]) -> Result<()> {
-        let last_stream_turn = resource.ownership().last_stream_turn();
-        // SAFETY: the caller's promise.
-        unsafe {
-            match last_stream_turn {
-                Some(point) if !self.timelines.is_reached(point)? && self.health.check_known().is_ok() => {
-                    self.upload_behind(point.party, resource, part, bytes)
-                }
-                _ => self.upload_now(resource, part, bytes).map(drop),
-            }
+    /// `part` lies within `resource`, which can be copied to. `bytes` has all its rows, which do not overlap.
+    pub(super) unsafe fn upload(
+        self: &Arc<Self>,
+        resource: &Arc<Resource>,
+        part: Part,
+        (bytes, row_pitch): (&[u8], usize),
+    ) -> Result<()> {
+        if matches!(part.whole, Whole::Buffer(_))
+            && bytes.len() <= INLINE_BYTES
+            && let Some(busy) = self.busy_stream(resource)?
+        {
+            let address = resource.mapping.raw + part.origin[0];
+            // SAFETY: the caller's promise, and the turn holds the buffer.
+            let written =
+                self.writers.turn(&self.core, busy, "write", &[resource], |it| unsafe { it.write(address, bytes) });
+            return self.health.note(written).map(drop);
         }
+        part.pieces(row_pitch).try_for_each(|(piece, offset)| {
+            let (mut staging, row_bytes) = (self.staging(piece.len())?, piece.row_bytes());
+            self.copier.copy((&bytes[offset..], row_pitch), (staging.bytes(), row_bytes), row_bytes, piece.rows());
+            // SAFETY: the caller's promise, and the block is long enough.
+            unsafe { self.upload_staged(resource, piece, staging) }
+        })
+    }
+
+    /// Takes a turn on `resource` that copies `staging` to `part`.
+    ///
+    /// # Safety
+    /// `part` lies within `resource`, which can be copied to, and is no longer than `staging`.
+    pub(super) unsafe fn upload_staged(
+        self: &Arc<Self>,
+        resource: &Arc<Resource>,
+        part: Part,
+        staging: Block<HostBuffer>,
+    ) -> Result<()> {
+        let Some(busy) = self.busy_stream(resource)? else {
+            // SAFETY: the caller's promise.
+            return unsafe { self.submit_write(resource, part, staging) }.map(drop);
+        };
+        // The bytes go to the device now, and a stream copies them on once the busy one has finished.
+        let mut waiting = self.staging_on_device(part.len())?;
+        let shared = waiting.0.clone();
+        // SAFETY: both blocks are at least this long.
+        let point = unsafe { self.submit_write(&shared, Part::bytes(waiting.1, 0, part.len() as u64), staging) }?;
+        waiting.keep_until(point);
+        let copy = part.stream_write(&shared, resource);
+        // SAFETY: as above, the caller's promise, and the turn holds both.
+        let copied = self.writers.turn(&self.core, busy, "write", &[&shared, resource], |it| unsafe { it.copy(&copy) });
+        waiting.keep_until(self.health.note(copied)?);
+        Ok(())
     }
 
     /// # Safety
-    /// As for [`Context::upload`].
-    unsafe fn upload_now(&self, resource: &Arc<Resource>, part: Part, bytes: &[u8]) -> Result<Point> {
-        let mut staging = self.staging(bytes.len())?;
-        staging.bytes()[..bytes.len()].copy_from_slice(bytes);
+    /// As for [`Context::upload_staged`].
+    unsafe fn submit_write(
+        &self,
+        resource: &Arc<Resource>,
+        part: Part,
+        mut staging: Block<HostBuffer>,
+    ) -> Result<Point> {
         let turn = Submission { label: "write", general_layout: true, ..Submission::default() };
-        let point = self.home()?.turn([resource].into_iter(), turn, |commands| {
-            // SAFETY: the caller's promise, and the block is kept until the work has run.
-            unsafe { part.record_write(commands, staging.raw()) };
-            Ok(())
-        })?;
+        let point =
+            self.lane_with_room(self.copy_lane(part.is_depth()))?.turn([resource].into_iter(), turn, |commands| {
+                // SAFETY: the caller's promise, and the block is kept until the work has run.
+                unsafe { part.record_write(commands, staging.raw()) };
+                Ok(())
+            })?;
         staging.keep_until(point);
         Ok(point)
     }
 
-    /// Uploads to a shared buffer now, and has a stream copy from there once the stream `busy` has finished.
+    /// Takes a turn on `resource` that copies `part` to staging memory.
     ///
     /// # Safety
-    /// As for [`Context::upload`].
-    unsafe fn upload_behind(
-        self: &Arc<Self>,
-        busy: Party,
-        resource: &Arc<Resource>,
-        part: Part,
-        bytes: &[u8],
-    ) -> Result<()> {
-        // A `Buffer` would keep the context open, so the pool has only what lies behind one.
-        let make = |size| {
-            let buffer = Buffer::<u8>::create(self, size, Default::default())?;
-            Ok((buffer.resource().clone(), buffer.raw()))
-        };
-        let mut staging = self.device_staging.take(&self.waiter, bytes.len(), make)?;
-        let (shared, buffer) = (staging.0.clone(), staging.1);
-        let start = Part::Bytes { buffer, offset: 0, len: bytes.len() as u64 };
-        // SAFETY: the block is at least this long.
-        let point = unsafe { self.upload_now(&shared, start, bytes) }?;
+    /// `part` lies within `resource`, which can be copied from.
+    pub(super) unsafe fn submit_read(&self, resource: &Arc<Resource>, part: Part) -> Result<Download> {
+        let mut staging = self.staging(part.len())?;
+        let turn = Submission { label: "read", general_layout: true, ..Submission::default() };
+        let point =
+            self.lane_with_room(self.copy_lane(part.is_depth()))?.turn([resource].into_iter(), turn, |commands| {
+                // SAFETY: the caller's promise, and the block is kept until the work has run.
+                unsafe { part.record_read(commands, staging.raw()) };
+                Ok(())
+            })?;
         staging.keep_until(point);
-        let copy = part.stream_write(&shared, resource);
-        // SAFETY: as above, and the caller's promise.
-        let point = self.health.note(unsafe { self.writers.copy(&self.core, busy, [&shared, resource], &copy) })?;
-        staging.keep_until(point);
-        Ok(())
+        Ok((staging, point))
     }
 
-    /// Waits for the last turn on `resource`, takes one that reads `part`, and waits for that.
+    /// Waits for the last turn on `resource`, and reads `part` into `bytes`, whose rows are `row_pitch` apart.
     ///
     /// # Safety
-    /// `part` lies within `resource`, which can be copied from, and is a whole number of `T`.
-    pub(super) unsafe fn download<T: Pod>(&self, resource: &Arc<Resource>, part: Part) -> Result<Vec<T>> {
-        let last_uses = resource.ownership().last_uses();
-        for point in last_uses.into_iter().flatten().filter(|point| point.party != self.home_party) {
+    /// `part` lies within `resource`, which can be copied from. `bytes` has all its rows, which do not overlap.
+    pub(super) unsafe fn download(
+        &self,
+        resource: &Arc<Resource>,
+        part: Part,
+        (bytes, row_pitch): (&mut [u8], usize),
+    ) -> Result<()> {
+        let (last_uses, own) = (resource.ownership().last_uses(), self.copy_lane(part.is_depth()).party);
+        for point in last_uses.into_iter().flatten().filter(|point| point.party != own) {
             if !self.timelines.is_reached(point)? {
                 self.waiter.wait(point)?;
             }
         }
-        let bytes = part.len();
-        let mut staging = self.staging(bytes)?;
-        let turn = Submission { label: "read", general_layout: true, ..Submission::default() };
-        let point = self.home()?.turn([resource].into_iter(), turn, |commands| {
-            // SAFETY: the caller's promise, and the block is kept until the work has run.
-            unsafe { part.record_read(commands, staging.raw()) };
+        let mut collect = |(piece, offset, (mut staging, point)): (Part, usize, Download)| {
+            self.waiter.wait(point)?;
+            resource.loans.check()?;
+            let row_bytes = piece.row_bytes();
+            self.copier.copy((staging.bytes(), row_bytes), (&mut bytes[offset..], row_pitch), row_bytes, piece.rows());
             Ok(())
-        })?;
-        staging.keep_until(point);
-        self.waiter.wait(point)?;
-        resource.loans.check()?;
-        let mut values = bytemuck::try_zeroed_vec(bytes / size_of::<T>())
-            .map_err(|()| Error::out_of_memory(format!("the host cannot spare {bytes} bytes")))?;
-        bytemuck::cast_slice_mut(&mut values).copy_from_slice(&staging.bytes()[..bytes]);
-        Ok(values)
+        };
+        // The device copies one piece while the host collects the one before.
+        let mut previous: Option<(Part, usize, Download)> = None;
+        for (piece, offset) in part.pieces(row_pitch) {
+            previous.iter_mut().for_each(|(.., (staging, _))| staging.lend());
+            // SAFETY: the caller's promise.
+            let download = unsafe { self.submit_read(resource, piece) }?;
+            previous.replace((piece, offset, download)).map_or(Ok(()), &mut collect)?;
+        }
+        previous.map_or(Ok(()), collect)
     }
 
     /// The memory type, among those `allowed`, for a resource that the back end will map.
@@ -182,4 +181,18 @@ pub(crate) fn check_usage(has_usage: bool, usage: impl Debug) -> Result<()> {
         return Ok(());
     }
     Err(Error::invalid(format!("the imported resource was created without the usage {usage:?}")))
+}
+
+/// What a read fills.
+pub(super) fn zeroed_vec<T: bytemuck::Pod>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len)
+        .map_err(|()| Error::out_of_memory(format!("the host cannot spare {} bytes", len * size_of::<T>())))
+}
+
+/// The first `bytes` of staging memory, as elements.
+pub(super) fn elements<T: bytemuck::Pod>(staging: &mut HostBuffer, bytes: usize) -> Result<&mut [T]> {
+    bytemuck::try_cast_slice_mut(&mut staging.bytes()[..bytes]).map_err(|_| {
+        Error::unsupported(format!("the driver's staging memory is not aligned to {} bytes", align_of::<T>()))
+            .with_remedy("use read or write, which copy")
+    })
 }

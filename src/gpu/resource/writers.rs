@@ -1,12 +1,11 @@
-//! The library's own streams, which finish a write to a resource that kernels are still using.
+//! The library's own streams, which write or read a resource that kernels are still using.
 //!
 //! A `VkQueue` runs its submits in order, so a write that waited there would hold up every transfer behind it.
-#![allow(unsafe_code)]
 
 use std::sync::{Arc, Mutex};
 
 use crate::{
-    backend::BoxCopy,
+    backend::Stream,
     error::Result,
     os::lock,
     sync::{Activity, Core, EventKind, Party, Point, Resource, StreamLane},
@@ -26,24 +25,21 @@ struct Writer {
 pub(crate) struct Writers(Mutex<Vec<Writer>>);
 
 impl Writers {
-    /// Takes a turn on `resources` for one copy, on a stream that is held up by nothing but the stream `busy`. Gives
+    /// Takes a turn on `resources` for one copy, on a stream that is held up by nothing but the party `busy`. Gives
     /// the end of that turn.
-    ///
-    /// # Safety
-    /// The two boxes of `copy` lie within `resources`, and do not overlap.
-    pub unsafe fn copy(
+    pub fn turn(
         &self,
         core: &Arc<Core>,
         busy: Party,
-        resources: [&Arc<Resource>; 2],
-        copy: &BoxCopy,
+        label: &'static str,
+        resources: &[&Arc<Resource>],
+        copy: impl FnOnce(&mut dyn Stream) -> Result<()>,
     ) -> Result<Point> {
         let mut writer = self.take(core, busy)?;
         let lane = &mut writer.lane;
-        let describe = || Activity::new(EventKind::Copy, "write", resources.iter().map(|resource| resource.id));
-        let copied = (resources.iter().try_for_each(|resource| lane.take(resource)))
-            // SAFETY: the caller's promise, and the turn holds both.
-            .and_then(|()| lane.enqueue(describe, |stream| unsafe { stream.copy(copy) }));
+        let describe = || Activity::new(EventKind::Copy, label, resources.iter().map(|resource| resource.id));
+        let copied =
+            (resources.iter().try_for_each(|resource| lane.take(resource))).and_then(|()| lane.enqueue(describe, copy));
         let ended = copied.and(lane.end()).map(|()| lane.timeline.submitted());
 
         let mut kept = lock(&self.0);

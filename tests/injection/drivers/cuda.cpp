@@ -90,7 +90,7 @@ int give(T* out, T value) {
 int describe_parameter(Handle function, size_t index, size_t* offset, size_t* size) {
     using Offsets = std::vector<size_t>;
     const bool is_mips = function - owner_of(function) == MIP_FUNCTION;
-    const Offsets at = is_mips ? Offsets{0, 8, 16, 20, 24, 36, 48} : Offsets{0, 8, 16, 24};
+    const Offsets at = is_mips ? Offsets{0, 8, 16, 24, 36, 48} : Offsets{0, 8, 16, 24};
     return index + 1 < at.size() ? give(offset, at[index]) | give(size, at[index + 1] - at[index]) : INVALID_VALUE;
 }
 
