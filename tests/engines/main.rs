@@ -6,6 +6,7 @@ mod common;
 mod data_forms;
 mod engine;
 mod fault;
+mod graphs;
 mod host_program;
 mod importing;
 #[cfg(all(feature = "wgpu", feature = "window"))]
