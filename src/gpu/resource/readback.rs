@@ -23,6 +23,8 @@ use crate::{
 pub struct Readback<T: Pod = u8> {
     stage: Stage,
     len: usize,
+    /// Whether a wait has succeeded, after which no later fault can spoil the elements.
+    is_collected: bool,
     /// Tells whether another process died in its turn.
     source: Option<Arc<Resource>>,
     /// Last, because it must outlive the rest.
@@ -39,7 +41,14 @@ enum Stage {
 
 impl<T: Pod> Readback<T> {
     fn new(context: &Arc<Context>, stage: Stage, len: usize, source: Option<&Arc<Resource>>) -> Self {
-        Self { stage, len, source: source.cloned(), context: context.clone(), element: PhantomData }
+        Self {
+            stage,
+            len,
+            is_collected: false,
+            source: source.cloned(),
+            context: context.clone(),
+            element: PhantomData,
+        }
     }
 
     pub(super) fn empty(context: &Arc<Context>) -> Self {
@@ -81,11 +90,16 @@ impl<T: Pod> Readback<T> {
     }
 
     /// Waits for the elements, and gives them where they lie, in staging memory. After a timeout you can wait again.
+    ///
+    /// It fails if any kernel has faulted by then. Once it has succeeded, it always does.
     pub fn wait(&mut self) -> Result<&[T]> {
         self.fetch()?;
         let Stage::OnHost((staging, point)) = &mut self.stage else { return Ok(&[]) };
-        self.context.waiter.wait(*point)?;
-        self.source.as_ref().map_or(Ok(()), |source| source.loans.check())?;
+        if !self.is_collected {
+            self.context.waiter.wait(*point)?;
+            self.source.as_ref().map_or(Ok(()), |source| source.loans.check())?;
+            (self.is_collected, self.source) = (true, None);
+        }
         Ok(elements(staging, self.len * size_of::<T>())?)
     }
 
