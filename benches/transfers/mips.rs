@@ -28,9 +28,12 @@ extern "C" __global__ void halve(cudaSurfaceObject_t from, cudaSurfaceObject_t t
 /// It comes before anything else has loaded a compiler.
 pub fn first_calls(gpu: &Gpu) -> Result<()> {
     let mut stream = gpu.stream()?;
-    for (format, [width, height]) in
-        [(Format::Rgba8Unorm, [4096; 2]), (Format::Rgba8Srgb, [1920, 1080]), (Format::Rgba16Float, [4096; 2])]
-    {
+    for (format, [width, height]) in [
+        (Format::Rgba8Unorm, [4096; 2]),
+        (Format::Rgba8Srgb, [1920, 1080]),
+        (Format::Rgba16Float, [1920, 1080]),
+        (Format::R8Unorm, [4096; 2]),
+    ] {
         let image = gpu.image(&ImageDesc::new_2d(format, width, height).with_all_levels())?;
         gpu.wait_idle()?;
         let first = time(|| Ok(stream.scope(|cuda| cuda.generate_mips(&image)).and_then(|()| stream.wait())?))?;

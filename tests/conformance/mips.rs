@@ -80,7 +80,7 @@ fn the_ptx_was_made_from_this_source() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders/runtime");
     let source = std::fs::read(folder.join("mips.cu")).unwrap();
     let checksum = source.iter().fold(0_u32, |sum, &byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
-    for name in ["unorm-1", "unorm-2", "srgb-1", "srgb-2"] {
+    for name in ["unorm-1", "unorm-2", "srgb-1", "srgb-2", "half-1", "half-2", "float-1", "float-2"] {
         let ptx = std::fs::read_to_string(folder.join(format!("mips/{name}.ptx"))).unwrap();
         assert!(ptx.contains(&format!("checksum is {checksum:08x}")), "run scripts/mip-ptx: {name}.ptx is out of date");
     }

@@ -48,16 +48,21 @@ impl Variant {
 
     /// What `scripts/mip-ptx` has compiled for the commonest images. It loads in a fraction of NVRTC's time.
     fn ptx(self) -> Option<&'static str> {
-        let by_levels = match (self.format, self.shape, self.is_by_alpha) {
+        macro_rules! by_levels {
+            ($name:literal) => {
+                [
+                    include_str!(concat!("../../../shaders/runtime/mips/", $name, "-1.ptx")),
+                    include_str!(concat!("../../../shaders/runtime/mips/", $name, "-2.ptx")),
+                ]
+            };
+        }
+        let by_levels = match self.format {
+            _ if self.shape != Shape::D2 || self.is_by_alpha => return None,
             // Red and blue are treated alike, so their order does not matter.
-            (Format::Rgba8Unorm | Format::Bgra8Unorm, Shape::D2, false) => [
-                include_str!("../../../shaders/runtime/mips/unorm-1.ptx"),
-                include_str!("../../../shaders/runtime/mips/unorm-2.ptx"),
-            ],
-            (Format::Rgba8Srgb | Format::Bgra8Srgb, Shape::D2, false) => [
-                include_str!("../../../shaders/runtime/mips/srgb-1.ptx"),
-                include_str!("../../../shaders/runtime/mips/srgb-2.ptx"),
-            ],
+            Format::Rgba8Unorm | Format::Bgra8Unorm => by_levels!("unorm"),
+            Format::Rgba8Srgb | Format::Bgra8Srgb => by_levels!("srgb"),
+            Format::Rgba16Float => by_levels!("half"),
+            Format::Rgba32Float => by_levels!("float"),
             _ => return None,
         };
         Some(by_levels[self.levels as usize - 1])
