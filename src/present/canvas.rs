@@ -7,8 +7,8 @@ use ash::vk;
 
 use crate::{
     error::Result,
-    gpu::Context,
-    sync::Point,
+    gpu::{Context, Readback, resources},
+    sync::{Point, QueueLane, Submission},
     types::{Format, ImageDesc},
     vulkan::{self, Commands, Device, HostBuffer, Memory, Owned},
 };
@@ -67,6 +67,23 @@ impl Canvas {
         commands.flush_writes();
         commands.copy_from_image(self.image(), buffer.raw(), self.desc.level_region(0));
         commands.flush_writes();
+    }
+
+    /// Submits a copy to staging memory.
+    ///
+    /// # Safety
+    /// The canvas has been drawn on `lane`, and lives until that lane's work has finished.
+    pub unsafe fn start_read(&self, context: &Arc<Context>, lane: &mut QueueLane) -> Result<Readback> {
+        let len = self.desc.level_bytes(0) as usize;
+        let mut staging = context.staging(len)?;
+        let submission = Submission { label: "read pixels", ..Submission::default() };
+        let point = lane.turn(resources(&[]), submission, |commands| {
+            // SAFETY: the caller's promise, and the block is long enough and is kept until the point.
+            unsafe { self.copy_to_host(commands, &staging) };
+            Ok(())
+        })?;
+        staging.keep_until(point);
+        Ok(Readback::of(context, (staging, point), len))
     }
 
     /// Copies the bytes. Unlike a blit, this converts nothing and applies no sRGB curve.

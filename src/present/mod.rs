@@ -37,7 +37,7 @@ pub use self::{
 };
 use crate::{
     error::{Error, Result},
-    gpu::{Gpu, Image},
+    gpu::{Gpu, Image, Readback},
     types::{Format, ImageDesc, Shape},
 };
 
@@ -169,6 +169,11 @@ impl Presenter {
 
     /// Waits for an offscreen presenter's last frame, and gives it as tight rows of RGBA bytes, from the top.
     pub fn read_pixels(&mut self) -> Result<Vec<u8>> {
+        self.start_read_pixels()?.to_vec()
+    }
+
+    /// As [`Presenter::read_pixels`], but it does not wait, so that the next frame can be drawn meanwhile.
+    pub fn start_read_pixels(&mut self) -> Result<Readback> {
         match &mut self.target {
             Target::Offscreen(painter) => painter.read_canvas(),
             _ => Err(Error::unsupported("a window's pixels cannot be read")

@@ -7,14 +7,14 @@ use ash::vk::{self, ImageLayout as Layout};
 
 use super::{
     PresentOptions,
-    canvas::{COLOUR, Canvas, host_frame},
+    canvas::{COLOUR, Canvas},
     pass::{Dispatch, Pass},
     steps::{Output, Plan},
     swapchain::Acquired,
 };
 use crate::{
     error::{Error, Result},
-    gpu::{Context, Image, resources},
+    gpu::{Context, Image, Readback, resources},
     sync::{Point, QueueLane, Submission},
     types::Format,
     vulkan::{self, Commands, Consumer, HostBuffer},
@@ -144,21 +144,11 @@ impl Painter {
     }
 
     /// The last frame that was painted on the canvas.
-    pub fn read_canvas(&mut self) -> Result<Vec<u8>> {
+    pub fn read_canvas(&mut self) -> Result<Readback> {
         let canvas = (self.canvas.as_ref().filter(|canvas| canvas.is_drawn))
             .ok_or_else(|| Error::invalid("nothing has been presented at this size yet"))?;
-        let mut buffer = host_frame(&self.context.vulkan, canvas.size())?;
-        let submission = Submission { label: "read pixels", ..Submission::default() };
-        let point = self.lane.turn(resources(&[]), submission, |commands| {
-            // SAFETY: the canvas is drawn, and the buffer is of its size and is kept until the point.
-            unsafe { canvas.copy_to_host(commands, &buffer) };
-            Ok(())
-        })?;
-        if let Err(error) = self.context.waiter.wait(point) {
-            self.context.graveyard.retire(point, buffer);
-            return Err(error);
-        }
-        Ok(buffer.bytes().to_vec())
+        // SAFETY: the canvas is drawn, and is retired until this lane's work has finished.
+        unsafe { canvas.start_read(&self.context, &mut self.lane) }
     }
 }
 

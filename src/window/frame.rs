@@ -177,6 +177,11 @@ impl Frame {
         self.present_offscreen()?.read_pixels()
     }
 
+    /// As [`Frame::read_pixels`], but it does not wait, so that the next frame can be drawn meanwhile.
+    pub fn start_read_pixels(&mut self) -> Result<crate::gpu::Readback> {
+        self.present_offscreen()?.start_read_pixels()
+    }
+
     /// The image to show, which is black until there is one.
     pub(super) fn picture(&mut self) -> Result<Image> {
         let shown = match &self.shown {

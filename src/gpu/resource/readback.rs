@@ -51,6 +51,11 @@ impl<T: Pod> Readback<T> {
         }
     }
 
+    /// For `len` elements that work which has been submitted copies to staging memory.
+    pub(crate) fn of(context: &Arc<Context>, download: Download, len: usize) -> Self {
+        Self::new(context, Stage::on_host(download), len, None)
+    }
+
     pub(super) fn empty(context: &Arc<Context>) -> Self {
         Self::new(context, Stage::Empty, 0, None)
     }

@@ -3,13 +3,14 @@
 use std::{
     ffi::OsStr,
     io::Write,
+    ops::Deref,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use image::{
-    ImageFormat, RgbaImage,
+    ImageBuffer, ImageFormat, Rgba,
     codecs::{jpeg::JpegEncoder, png::PngEncoder},
 };
 
@@ -57,7 +58,7 @@ impl Output {
         names.filter_map(|name| numbering.index_in(name.as_bytes())).filter(|&index| index < frames).try_for_each(check)
     }
 
-    pub fn save(&self, index: u32, pixels: &Pixels) -> Result<()> {
+    pub fn save(&self, index: u32, pixels: &Pixels<&[u8]>) -> Result<()> {
         Destination::new(self.path_of(index)).write(|writer| pixels.encode(self.format, writer))
     }
 
@@ -103,11 +104,11 @@ impl Numbering {
 }
 
 /// A frame that has been read back.
-pub struct Pixels(RgbaImage);
+pub struct Pixels<Bytes>(ImageBuffer<Rgba<u8>, Bytes>);
 
-impl Pixels {
-    pub fn new([width, height]: [u32; 2], bytes: Vec<u8>) -> Result<Self> {
-        RgbaImage::from_raw(width, height, bytes).map(Self).context("the frame has too few pixels")
+impl<Bytes: Deref<Target = [u8]>> Pixels<Bytes> {
+    pub fn new([width, height]: [u32; 2], bytes: Bytes) -> Result<Self> {
+        ImageBuffer::from_raw(width, height, bytes).map(Self).context("the frame has too few pixels")
     }
 
     pub fn encode(&self, format: ImageFormat, writer: &mut dyn Write) -> Result<()> {
