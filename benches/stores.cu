@@ -44,3 +44,20 @@ extern "C" __global__ void narrow(cudaSurfaceObject_t target, unsigned width, un
     const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x < width && y < height) vkcuda::store2D(target, vkcuda::Format::Rgba8Unorm, x, y, colour(x, y, frame));
 }
+
+// What the software check of a plain store in trap mode costs: the other modes have none.
+template <cudaSurfaceBoundaryMode Mode>
+__device__ __forceinline__ void fill_plain(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame) {
+    const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x < width && y < height) surf2Dwrite(pattern(x, y, frame), target, 4 * x, y, Mode);
+}
+
+extern "C" __global__ void plain_checked(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame,
+                                         vkcuda::Format) {
+    fill_plain<cudaBoundaryModeTrap>(target, width, height, frame);
+}
+
+extern "C" __global__ void plain_unchecked(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned frame,
+                                           vkcuda::Format) {
+    fill_plain<cudaBoundaryModeZero>(target, width, height, frame);
+}

@@ -86,6 +86,7 @@ mod manual {
 
     pages! {
         embedding = "docs/embedding.md",
+        existing_cuda = "docs/existing-cuda.md",
         support = "docs/support.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",

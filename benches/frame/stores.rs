@@ -13,6 +13,9 @@ const FORMAT: Format = Format::Rgba8Unorm;
 const LAUNCHES: u32 = 150;
 /// The target compares each kernel's best.
 const BLOCKS: [[u32; 2]; 4] = [[4, 64], [8, 32], [16, 16], [32, 8]];
+/// Each with the pixels that one thread writes.
+const KERNELS: [(&str, u32); 6] =
+    [("linear", 4), ("wide", 4), ("wide_any_format", 4), ("narrow", 1), ("plain_checked", 1), ("plain_unchecked", 1)];
 
 pub fn measure(gpu: &Gpu, report: &mut Report) -> Result<()> {
     let module =
@@ -23,7 +26,7 @@ pub fn measure(gpu: &Gpu, report: &mut Report) -> Result<()> {
     let (mut stream, mut frame, mut rates) = (gpu.stream()?, 0u32, Vec::new());
 
     report.table("stores", &[("kernel", 15), ("block", 6), ("fill_us", 7), ("gb_per_s", 8)]);
-    for (name, pixels_a_thread) in [("linear", 4), ("wide", 4), ("wide_any_format", 4), ("narrow", 1)] {
+    for (name, pixels_a_thread) in KERNELS {
         let (kernel, is_linear, mut best) = (module.function(name)?, name == "linear", 0.0f64);
         for [columns, rows] in BLOCKS {
             let grid = Grid::cover_with([width / pixels_a_thread, height, 1], [columns, rows, 1]);

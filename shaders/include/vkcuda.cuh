@@ -278,6 +278,7 @@ template <cudaSurfaceBoundaryMode Mode> VKCUDA_FN int shortLayer(int layer) {
 // The hardware's trap mode leaves an H200 unable to draw, in any process. This check and __trap() do not.
 // A 1D array gives its layers as its height, and every other shape its layers or faces as its depth.
 VKCUDA_FN bool isInside(cudaSurfaceObject_t surface, Shape shape, int3 at) {
+    if (!surface) return false;
     unsigned width, height, depth;
     asm("suq.width.b32 %0, [%1];" : "=r"(width) : "l"(surface));
     asm("suq.height.b32 %0, [%1];" : "=r"(height) : "l"(surface));

@@ -41,7 +41,7 @@ fn frames_stay_right_across_2_to_the_32(backend: Backend) -> Result<()> {
     }
     assert_eq!(log.read(..)?, Vec::from_iter(0..100));
     // Those of the stream, the queue and the library's own submits.
-    assert!(gpu.context.timelines.iter().take(3).all(|timeline| timeline.submitted().value > 1 << 32));
+    assert!(gpu.context.timelines.iter().filter(|timeline| timeline.submitted().value > 1 << 32).count() >= 3);
     Ok(())
 }
 

@@ -32,7 +32,10 @@ impl HostBuffer {
         let mut memory = Memory::private(device, size, type_index)?;
         // SAFETY: the memory was allocated for this buffer, and goes with it.
         unsafe { buffer.bind(&memory) }?;
-        Ok(Self { address: memory.map()?, buffer, _memory: memory, len })
+        let address = memory.map()?;
+        // SAFETY: the mapping is at least this long. Users see these bytes, which Vulkan leaves undefined.
+        unsafe { address.write_bytes(0, len) };
+        Ok(Self { address, buffer, _memory: memory, len })
     }
 
     pub fn raw(&self) -> vk::Buffer {

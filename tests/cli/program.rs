@@ -28,7 +28,7 @@ pub fn kernel(body: &str) -> String {
 extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame) {{
     const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= frame.width || y >= frame.height) return;
-    const float u = (x + 0.5f) / frame.width, v = (y + 0.5f) / frame.height;
+    [[maybe_unused]] const float u = (x + 0.5f) / frame.width, v = (y + 0.5f) / frame.height;
     {body}
 }}
 "#

@@ -7,7 +7,7 @@ use vkcuda::Backend;
 
 use crate::{
     common::on_every_backend,
-    program::{Folder, Start, kernel},
+    program::{Folder, Start, kernel, words},
 };
 
 on_every_backend!(info_shows_the_paired_device, a_device_is_chosen_by_its_number, bad_sources_are_named, check_passes);
@@ -124,4 +124,17 @@ fn the_timeout_can_be_chosen() {
     folder.run(Backend::Cpu, "k.cu --size 1x1 -o out.png --timeout 0.3").fails(1, &["300ms", "--timeout"]);
     assert_eq!(folder.names(), ["k.cu"]);
     folder.run(Backend::Cpu, "k.cu --size 1x1 -o out.png --timeout 1e12").ends_with(0);
+}
+
+#[test]
+fn compiler_options_reach_the_kernel_and_warnings_the_user() {
+    let folder = Folder::new();
+    folder.write("my headers/colour.h", "#define COLOUR (0xff000000 | RED)\n");
+    folder.write("k.cu", format!("#include <colour.h>\n{}", kernel("int spare; put(COLOUR);")));
+    let line = "k.cu --size 2x1 --output o.png --fast-math -D RED=7";
+    folder.run(Backend::Cpu, line).fails(1, &["colour.h"]);
+
+    let printed = folder.run(Backend::Cpu, line).args(["-I", "my headers"]).ends_with(0);
+    assert_eq!(words(&folder.picture("o.png")), [0xff00_0007; 2]);
+    assert!(["warning", "k.cu:8", "spare"].iter().all(|word| printed.stderr.contains(word)), "{}", printed.stderr);
 }

@@ -4,10 +4,10 @@ use std::ptr;
 
 use anyhow::Result;
 use cudarc::driver::sys;
-use vkcuda::{Backend, Format, ImageDesc};
+use vkcuda::{Backend, ErrorKind, Format, ImageDesc};
 
 use crate::{
-    common::open,
+    common::{assert_fails, open},
     stir::{Stir, noise, read_words, stirred, texel_count},
 };
 
@@ -21,6 +21,7 @@ const LAUNCHES: usize = 100;
 fn a_captured_graph_is_replayed_between_vulkans_turns() -> Result<()> {
     let gpu = open(Backend::Cuda);
     let (stir, image, mut stream) = (Stir::new(&gpu)?, gpu.image(&DESC)?, gpu.stream()?);
+    let gain = gpu.compile("__device__ int gain;")?.variable::<i32>("gain")?;
     // SAFETY: the context is alive.
     unsafe { sys::cuCtxSetCurrent(gpu.raw_cuda_context().unwrap().cast()) }.result()?;
     let (mut graph, mut runnable) = (ptr::null_mut(), ptr::null_mut());
@@ -29,6 +30,7 @@ fn a_captured_graph_is_replayed_between_vulkans_turns() -> Result<()> {
         let (raw, mode) = (cuda.raw_stream()?.cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
         // SAFETY: the stream is alive, and the capture ends within the scope.
         unsafe { sys::cuStreamBeginCapture_v2(raw, mode) }.result().unwrap();
+        assert_fails(cuda.write_variable(&gain, &[1]), ErrorKind::InvalidInput, &["captured"]);
         let launched = (0..LAUNCHES).try_for_each(|_| stir.image(cuda, &image));
         // SAFETY: as above, and each call writes one handle.
         unsafe {

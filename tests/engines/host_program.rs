@@ -20,8 +20,8 @@ const KERNEL: &str = r#"
 extern "C" __global__ void rotate(unsigned* own, unsigned* shared, cudaSurfaceObject_t image) {
     for (const long long start = clock64(); clock64() - start < 20000000;) {}
     const unsigned x = threadIdx.x, y = blockIdx.x, index = y * blockDim.x + x, word = own[index];
-    own[index] = surf2Dread<unsigned>(image, 4 * x, y);
-    surf2Dwrite(shared[index], image, 4 * x, y);
+    own[index] = surf2Dread<unsigned>(image, 4 * x, y, cudaBoundaryModeZero);
+    surf2Dwrite(shared[index], image, 4 * x, y, cudaBoundaryModeZero);
     shared[index] = word;
 }"#;
 

@@ -7,7 +7,7 @@ use vkcuda::{Backend, DriverCode, ErrorKind, Gpu, Grid, Survey};
 use crate::{
     common::{assert_fails, open},
     drivers::{Drivers, FAKE_CUDA, set_variable, with_drivers, with_drivers_that_lack},
-    isolation::Server,
+    isolation::{Server, isolated_with},
     scenes::compile,
 };
 
@@ -181,9 +181,10 @@ fn a_container_without_libegl() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("libEGL.so.1"), "").unwrap();
     let path = format!("{}:{}", folder.path().display(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
-    if !crate::common::ran_in_child(60, &[("LD_LIBRARY_PATH", &path)]) {
+    isolated_with(Server::None, &[&[("LD_LIBRARY_PATH", &path)]], || {
         vulkan_lacks_the_gpu(|| (), &["libEGL.so.1", "libegl1"]);
-    }
+        Ok(())
+    });
 }
 
 #[test]

@@ -15,12 +15,12 @@ fn blocks_of_any_shape_share_memory_beyond_48_kib(backend: Backend) -> Result<()
     let gpu = open(backend);
     let kernel = gpu.compile(
         "__global__ void mirror(unsigned* out, unsigned words) {
-            extern __shared__ unsigned all[];
+            extern __shared__ unsigned tile[];
             const unsigned size = blockDim.x * blockDim.y * blockDim.z, block = blockIdx.y * gridDim.x + blockIdx.x;
             const unsigned rank = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-            for (unsigned at = rank; at < words; at += size) all[at] = at + block;
+            for (unsigned at = rank; at < words; at += size) tile[at] = at + block;
             __syncthreads();
-            out[block * size + rank] = all[words - 1 - rank] + __shfl_sync(~0u, rank, 0);
+            out[block * size + rank] = tile[words - 1 - rank] + __shfl_sync(~0u, rank, 0);
         }",
     )?;
     let (kernel, words) = (kernel.function("mirror")?, 15_000_u32);

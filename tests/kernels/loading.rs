@@ -16,7 +16,7 @@ use crate::{
 fn names_work_in_the_ptx_cubin_and_fatbin_of_nvcc() -> anyhow::Result<()> {
     let (gpu, folder) = (open(Backend::Cuda), tempfile::tempdir()?);
     let host_code = "#include <thread>\nint main() { std::thread([] { fill<12><<<1, 1>>>(nullptr); }).join(); }";
-    fs::write(folder.path().join("all.cu"), format!("{KERNELS}{VARIABLES}\n{host_code}"))?;
+    fs::write(folder.path().join("all.cu"), format!("{KERNELS}{}\n{host_code}", VARIABLES.replace("twin", "pair")))?;
     for kind in ["ptx", "cubin", "fatbin"] {
         let mut nvcc = Command::new("nvcc");
         assert!(nvcc.args([&format!("-{kind}"), "-arch=native", "all.cu"]).current_dir(&folder).status()?.success());

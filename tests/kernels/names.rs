@@ -68,7 +68,7 @@ fn kernels_are_found_wherever_they_are_declared(backend: Backend) -> anyhow::Res
         // __syncthreads() and __global__ in a comment
         __global__ void declared(int* o) { *o = sizeof(R"x(}")x") + (1'0 == '}') + VALUE * !"__shared__ \" }"; *o += 1; }
         static __global__ void local(int* o = nullptr) { *o = 5; }
-        namespace { __global__ void hidden(int* o) { *o = [] __device__ () { return 6; }(); } }
+        namespace { __global__ void hidden(int* o) { *o = []() { return 6; }(); } }
         namespace c { struct Out { int n; }; __global__ void qualified(Out*); }
         __global__ void c::qualified(Out* o) { o->n = 7; }"#;
     let path = folder.path().join("-o 'x'.cu");

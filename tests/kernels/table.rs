@@ -4,6 +4,8 @@ pub struct Probe {
     pub line: usize,
     pub on_cuda: bool,
     pub on_cpu: bool,
+    #[allow(dead_code, reason = "only the tests against ROCm read it")]
+    pub on_hip: bool,
     /// Has the kernel `probe(unsigned* outcome, float z)`. It sets the bit of each check that fails in the first word of
     /// the outcome, counting in the order of a thread's calls, and counts the checks in the second.
     pub source: String,
@@ -14,7 +16,7 @@ pub fn probes() -> Vec<Probe> {
     let probe = |(line, text): (usize, &str)| {
         let text = text.replace("\\n", "\n");
         let [verdict, before, body] = text.split('@').map(str::trim).collect::<Vec<_>>().try_into().unwrap();
-        assert!(["runs", "refused", "only-cuda", "only-cpu"].contains(&verdict), "line {line}");
+        assert!(["runs", "not-hip", "refused", "only-cuda", "only-cpu"].contains(&verdict), "line {line}");
         let source = format!(
             "{before}
             extern \"C\" __global__ void probe(unsigned* outcome, float z) {{
@@ -26,8 +28,9 @@ pub fn probes() -> Vec<Probe> {
         );
         Probe {
             line,
-            on_cuda: matches!(verdict, "runs" | "only-cuda"),
-            on_cpu: matches!(verdict, "runs" | "only-cpu"),
+            on_cuda: matches!(verdict, "runs" | "not-hip" | "only-cuda"),
+            on_cpu: matches!(verdict, "runs" | "not-hip" | "only-cpu"),
+            on_hip: verdict == "runs",
             source,
         }
     };

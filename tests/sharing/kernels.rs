@@ -11,7 +11,7 @@ __device__ void pause(unsigned microseconds) {
 
 extern "C" __global__ void fill(cudaSurfaceObject_t target, unsigned width, unsigned height, unsigned seed) {
     const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
-    if (x < width && y < height) surf2Dwrite(seed + y * width + x, target, x * 4, y);
+    if (x < width && y < height) surf2Dwrite(seed + y * width + x, target, x * 4, y, cudaBoundaryModeZero);
 }
 
 // Copies the first word to `slot` and, after a pause, replaces it.

@@ -36,8 +36,8 @@ template <class T, int Axes> __device__ __forceinline__ bool isInside(cudaSurfac
 
 template <class T, int Axes>
 __device__ __forceinline__ void check(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
-    if (x % sizeof(T) != 0) __trap();
-    if (mode == cudaBoundaryModeTrap && (!surface || !isInside<T, Axes>(surface, x, y, z))) __trap();
+    if (!surface || x % sizeof(T) != 0) __trap();
+    if (mode == cudaBoundaryModeTrap && !isInside<T, Axes>(surface, x, y, z)) __trap();
 }
 
 }  // namespace vkcuda_checked

@@ -53,6 +53,7 @@ const BESIDE_THE_TOOLKIT: &[StandIn] = stand_ins! {
 
 const IN_PLACE_OF_THE_TOOLKIT: &[StandIn] = stand_ins! {
     "toolkit/small_float.h": "",
+    "toolkit/small_float_base.h": "",
     "toolkit/cuda_fp16.h": "cuda_fp16.h",
     "toolkit/cuda_bf16.h": "cuda_bf16.h",
     "toolkit/math_constants.h": "math_constants.h",

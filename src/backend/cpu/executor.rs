@@ -27,14 +27,14 @@ const MOST_COOPERATING_BLOCKS: usize = 8;
 pub(super) struct Cores {
     /// Not the global pool, whose threads the program may have waiting for a kernel.
     pool: ThreadPool,
-    stacks: Stacks,
+    stacks: &'static Stacks,
 }
 
 impl Cores {
     pub fn start() -> Result<Self> {
         let pool = ThreadPoolBuilder::new().thread_name(|_| "vkcuda-kernel".into()).build();
         let pool = pool.map_err(|error| Error::io("start the CPU back end's threads", io::Error::other(error)))?;
-        Ok(Self { pool, stacks: Stacks::new() })
+        Ok(Self { pool, stacks: Stacks::shared() })
     }
 
     pub fn multiprocessors(&self) -> u32 {
@@ -70,7 +70,7 @@ impl Executor for Arc<Cores> {
         // SAFETY: a kernel's raw value points into its module, which outlives the work.
         let kernel = unsafe { &*(kernel as *const LoadedKernel) };
         // SAFETY: the caller vouches for the kernel with these arguments.
-        let launch = unsafe { Launch::new(kernel.run, *grid, arguments, &self.stacks) };
+        let launch = unsafe { Launch::new(kernel.run, *grid, arguments, self.stacks) };
         let run = if grid.is_cooperative { Cores::run_together } else { Cores::run };
         run(self, &launch, grid.block_count()).map_err(|fault| kernel.explain(fault))
     }

@@ -5,7 +5,7 @@ use std::{
     ffi::c_void,
     ops::Range,
     ptr,
-    sync::{Condvar, Mutex, PoisonError},
+    sync::{Condvar, LazyLock, Mutex, PoisonError},
 };
 
 use corosensei::{
@@ -42,13 +42,14 @@ unsafe impl Stack for Staggered {
     }
 }
 
-/// The stacks that no fiber has.
+/// The stacks that no fiber has. They are the process's, as the limit on mappings is.
 pub(super) struct Stacks(Mutex<Vec<Staggered>>);
 
 impl Stacks {
     /// With room enough that kernels which never wait do not allocate.
-    pub fn new() -> Self {
-        Self(Mutex::new(Vec::with_capacity(1024)))
+    pub fn shared() -> &'static Self {
+        static STACKS: LazyLock<Stacks> = LazyLock::new(|| Stacks(Mutex::new(Vec::with_capacity(1024))));
+        &STACKS
     }
 
     fn take(&self) -> Result<Staggered> {

@@ -260,7 +260,10 @@ impl Device for CudaDevice {
     }
 
     fn load(&self, code: &[u8]) -> Result<Box<dyn Module>> {
-        let compiled = Compiled { code: code.into(), ..Compiled::default() };
+        // A cubin or a fatbin has a NUL in its first bytes.
+        let text = str::from_utf8(code).ok().filter(|text| !text.trim_end_matches('\0').contains('\0'));
+        let code = text.map_or_else(|| code.into(), |text| ptx::without_hardware_traps(text).into_bytes());
+        let compiled = Compiled { code, ..Compiled::default() };
         Ok(Box::new(CudaModule::load(&self.context, &self.texel_sizes, "the module", compiled)?))
     }
 

@@ -97,7 +97,11 @@ impl CudaModule {
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the module is alive, and it writes an address and a size.
         let is_there = self.find("cuModuleGetGlobal", linker_name, |driver, name| unsafe {
-            (driver.cuModuleGetGlobal_v2)(&mut address, &mut bytes, self.object.raw, name.as_ptr())
+            match (driver.cuModuleGetGlobal_v2)(&mut address, &mut bytes, self.object.raw, name.as_ptr()) {
+                // It is a kernel's name.
+                CUDA_ERROR_INVALID_VALUE => CUDA_ERROR_NOT_FOUND,
+                status => status,
+            }
         })?;
         Ok(is_there.then_some(Global { address, bytes, is_writable: true }))
     }

@@ -58,13 +58,24 @@ fn size(declaration: &str) -> Option<usize> {
     (declaration.split_whitespace().find_map(bits)? / 8).checked_mul(count)
 }
 
-/// The first surface instruction that leaves it to the hardware to trap.
+/// Whether a word is a surface instruction that leaves it to the hardware to trap.
+fn is_trapping(word: &str) -> bool {
+    ["suld.", "sust.", "sured."].iter().any(|name| word.starts_with(name))
+        && !word.split('.').any(|part| part == "zero" || part == "clamp")
+}
+
+fn ends_word(letter: char) -> bool {
+    !is_in_name(letter) && letter != '.'
+}
+
 pub(super) fn hardware_trap(ptx: &str) -> Option<String> {
-    let is_trapping = |word: &&str| {
-        ["suld.", "sust.", "sured."].iter().any(|name| word.starts_with(name))
-            && !word.split('.').any(|part| part == "zero" || part == "clamp")
-    };
-    without_comments(ptx).split(|letter| !is_in_name(letter) && letter != '.').find(is_trapping).map(Into::into)
+    without_comments(ptx).split(ends_word).find(|word| is_trapping(word)).map(Into::into)
+}
+
+/// The same code, in which a surface access outside the image is dropped in place of trapping.
+pub(super) fn without_hardware_traps(ptx: &str) -> String {
+    let tame = |word: &str| if is_trapping(word) { word.replace(".trap", ".zero") } else { word.into() };
+    ptx.split_inclusive(ends_word).map(tame).collect()
 }
 
 #[cfg(test)]
@@ -90,5 +101,6 @@ mod tests {
     fn only_an_instruction_in_trap_mode_counts() {
         assert_eq!(hardware_trap("// sust.b.2d.b32.trap\n sust.b.2d.b32.zero [a]; trap;"), None);
         assert_eq!(hardware_trap("{suld.b.2d.b32.trap {%r1}, [a];}").unwrap(), "suld.b.2d.b32.trap");
+        assert_eq!(without_hardware_traps("{sust.b.1d.b8.trap[a];trap;x.trap}"), "{sust.b.1d.b8.zero[a];trap;x.trap}");
     }
 }

@@ -157,6 +157,11 @@ impl Stream for CudaStream {
     }
 
     unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        // A graph would read the bytes at each replay, when they are gone.
+        if self.is_capturing()? {
+            return Err(Error::invalid("a variable cannot be written while the stream is captured")
+                .with_remedy("write it before the capture, or before each launch of the graph"));
+        }
         let (driver, _current) = (self.context.driver, self.context.enter()?);
         (address..).step_by(INLINE_COPY_BYTES).zip(bytes.chunks(INLINE_COPY_BYTES)).try_for_each(|(to, piece)| {
             // A source in pinned memory would be read after the call has returned, and a copy of it is not.

@@ -5,7 +5,7 @@ use std::{ffi::c_int, fmt::Write, fs, path::PathBuf, process::Command};
 use super::descriptor::DESCRIPTOR_BYTES;
 use crate::{
     error::{Error, ErrorKind},
-    types::Source,
+    types::{Format, Source},
 };
 
 #[path = "../../../tests/kernels/table.rs"]
@@ -98,7 +98,11 @@ pub(crate) fn shaders() -> Vec<Source> {
         source.text.insert_str(0, "#include \"common.cuh\"\n#line 1\n");
     }
     assert!(!sources.is_empty());
-    sources
+    let mip_variant =
+        [("MIP_FORMAT", Format::Rgba8Srgb as u32), ("MIP_SHAPE", 1), ("MIP_BY_ALPHA", 1), ("MIP_LEVELS", 2)];
+    let define =
+        |source| mip_variant.iter().fold(source, |source: Source, (name, value)| source.with_define(*name, value));
+    sources.into_iter().map(define).collect()
 }
 
 #[track_caller]

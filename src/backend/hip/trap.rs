@@ -50,6 +50,6 @@ impl TrapReport {
             (&raw const (*report).reason).read_volatile()
         };
         Err(Error::new(ErrorKind::ComputeLost, format!("a kernel faulted on {}", text(&reason)))
-            .with_remedy("mend the kernel, and open a new Gpu"))
+            .with_remedy("fix the kernel, and open a new Gpu"))
     }
 }

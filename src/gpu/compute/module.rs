@@ -64,6 +64,8 @@ impl Gpu {
     }
 
     /// Loads PTX, on the CUDA back end.
+    ///
+    /// Its surface accesses in trap mode run in zero mode, because the hardware's trap can stop the GPU from drawing.
     pub fn load_ptx(&self, ptx: &str) -> Result<Module> {
         let ptx = ptx.strip_prefix('\u{feff}').unwrap_or(ptx).trim_end_matches('\0');
         check_size(ptx.as_bytes())?;
@@ -74,7 +76,7 @@ impl Gpu {
         self.module(self.context.compute.load(&[ptx.as_bytes(), b"\0"].concat()), None)
     }
 
-    /// Loads a cubin or a fatbin, on the CUDA back end.
+    /// Loads a cubin or a fatbin, on the CUDA back end. Its surface accesses are not checked.
     ///
     /// # Safety
     /// `code` came from NVIDIA's tools. Truncation is detected, but the driver trusts the rest of it.

@@ -143,6 +143,9 @@ void keep_books(const std::string& name, Arguments a) {
     // These are the loader's trampolines, which serve every instance and device.
     for (auto& [each, hook] : hooks)
         if (const auto real = real_lookup(newest_instance, each.c_str())) hook.real = reinterpret_cast<Function>(real);
+    // Now, since CUDA may ask for it after this instance has gone.
+    uint8_t uuid[VK_UUID_SIZE];
+    lavapipe_uuid(uuid);
 }
 
 VkResult intercept(const char* function, Arguments a) {

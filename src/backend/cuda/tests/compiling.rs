@@ -178,21 +178,3 @@ fn code_that_is_cut_short_anywhere_is_refused() {
     let program = fs::read("/bin/sh").unwrap();
     assert_says(&Code::new(&program).err().unwrap(), ErrorKind::Compile, &["for the host"]);
 }
-
-#[test]
-#[ignore]
-fn scratch() {
-    for path in std::env::var("FILES").unwrap().split(' ') {
-        let source =
-            std::env::var("INC").unwrap().split(' ').fold(Source::from_file(path).unwrap(), Source::with_include_dir);
-        for nvrtc in &*NVRTC {
-            match nvrtc.compile(&source, 90) {
-                Ok(done) => println!("OK {path} {}", ptx::declarations(&done.ptx).kernels.len()),
-                Err(error) => println!(
-                    "FAIL {path} {}",
-                    error.to_string().lines().filter(|it| it.contains("error")).take(3).collect::<Vec<_>>().join("\n")
-                ),
-            }
-        }
-    }
-}

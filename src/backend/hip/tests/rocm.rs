@@ -104,12 +104,12 @@ fn errors_carry_the_users_file_name_and_line() {
 
 #[test]
 #[ignore = "needs ROCm"]
-fn the_probes_that_run_on_the_other_back_ends_compile() {
+fn the_probes_that_run_on_the_other_back_ends_compile_unless_listed() {
     let glm = table::folder_with_glm();
     let probes = table::probes().into_iter().filter(|probe| probe.on_cuda && probe.on_cpu);
     let fault = |probe: table::Probe| {
-        let error = HIPRTC.compile(&Source::from(probe.source).with_include_dir(glm.path()), "gfx1100").err()?;
-        Some(format!("line {}: {error}", probe.line))
+        let error = HIPRTC.compile(&Source::from(probe.source).with_include_dir(glm.path()), "gfx1100").err();
+        (error.is_none() != probe.on_hip).then(|| format!("line {}: {error:?}", probe.line))
     };
     let faults: Vec<_> = probes.filter_map(fault).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
