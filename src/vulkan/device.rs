@@ -5,7 +5,7 @@ use std::{ffi::CStr, sync::Arc};
 
 use ash::{ext, khr, vk};
 
-use super::{Instance, Queue, Quirks, loader::lifecycle_lock};
+use super::{Instance, Queue, Quirks, lifecycle::lifecycle_lock};
 use crate::error::{Call, Error, Result};
 
 /// What a device must be able to do.

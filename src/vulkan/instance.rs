@@ -9,7 +9,10 @@ use std::{
 
 use ash::{ext, khr, vk};
 
-use super::loader::{self, creation_error, keep_drivers_loaded, lifecycle_lock};
+use super::{
+    lifecycle::lifecycle_lock,
+    loader::{self, creation_error, keep_drivers_loaded},
+};
 use crate::{
     error::{Call, ErrorKind, Result},
     types::pairing::{Uuid, VulkanCandidate},

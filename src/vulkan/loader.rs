@@ -1,15 +1,12 @@
 //! The loader, and what keeps the drivers behind it from crashing as instances come and go.
 #![allow(unsafe_code)]
 
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::OnceLock;
 
 use ash::vk;
 
-use super::instance::VALIDATION_LAYER;
-use crate::{
-    error::{Error, ErrorKind, Result},
-    os::lock,
-};
+use super::{instance::VALIDATION_LAYER, lifecycle::lifecycle_lock};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(super) fn load() -> Result<ash::Entry> {
     static LOADER: OnceLock<Result<ash::Entry, String>> = OnceLock::new();
@@ -19,13 +16,6 @@ pub(super) fn load() -> Result<ash::Entry> {
         Error::new(ErrorKind::Missing, format!("cannot load the Vulkan loader, libvulkan.so.1: {reason}"))
             .with_remedy("install it (Debian and Ubuntu: libvulkan1)")
     })
-}
-
-/// Held while an instance or a device is created or destroyed, or devices are listed. Vulkan lets threads do those
-/// at once, but NVIDIA's driver is reported to crash when they do.
-pub(super) fn lifecycle_lock() -> MutexGuard<'static, ()> {
-    static ALONE: Mutex<()> = Mutex::new(());
-    lock(&ALONE)
 }
 
 /// Makes one idle instance that lasts as long as the process.

@@ -6,6 +6,7 @@ mod device;
 mod host_buffer;
 mod image;
 mod instance;
+mod lifecycle;
 mod loader;
 mod memory;
 mod object;

@@ -11,7 +11,7 @@ use std::{
 
 use ash::{prelude::VkResult, vk};
 
-use super::{Instance, instance::VALIDATION_LAYER};
+use super::{Instance, instance::VALIDATION_LAYER, lifecycle};
 use crate::os::{Deadline, ExternalHandle, lock};
 
 const NVIDIA: u32 = 0x10de;
@@ -81,6 +81,7 @@ impl Quirks {
     pub fn serialised<R>(&self, call: impl FnOnce() -> R) -> R {
         // One lock serves all validated devices, because several may stand for one `VkDevice` or `VkInstance`.
         static ALONE: Mutex<()> = Mutex::new(());
+        lifecycle::note_call();
         let _alone = self.serialises_calls.then(|| lock(&ALONE));
         call()
     }

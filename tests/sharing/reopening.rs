@@ -1,12 +1,20 @@
 //! Threads open devices, close them and end, as in a test harness or a pool of workers.
 
-use std::{thread, time::Duration};
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::Duration,
+};
 
 use vkcuda::{Backend, Gpu, Result, ash};
 
 use crate::common::{IS_VALIDATED, open, ran_in_child, with_and_without_validation};
 
-with_and_without_validation!(a_thread_ends_after_the_last_device, the_program_makes_instances_meanwhile);
+with_and_without_validation!(
+    a_thread_ends_after_the_last_device,
+    threads_end_while_devices_close,
+    the_program_makes_instances_meanwhile
+);
 
 fn use_a_device(gpu: &Gpu) -> Result<()> {
     let buffer = gpu.buffer::<u8>(2, Default::default())?;
@@ -28,6 +36,24 @@ fn a_thread_ends_after_the_last_device(backend: Backend) -> Result<()> {
     let driver = if backend == Backend::Cuda { "libnvidia-gl" } else { "libvulkan_lvp" };
     assert!(std::fs::read_to_string("/proc/self/maps").unwrap().contains(driver), "{driver} was unloaded");
     Ok(())
+}
+
+fn threads_end_while_devices_close(backend: Backend) -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let (kept, is_closed) = (open(backend), AtomicBool::new(false));
+    thread::scope(|threads| {
+        let churn = threads.spawn(|| {
+            while !is_closed.load(Ordering::Relaxed) {
+                thread::scope(|threads| threads.spawn(|| use_a_device(&kept)).join().unwrap())?;
+            }
+            Ok(())
+        });
+        let closed = (0..8).try_for_each(|_| use_a_device(&open(backend)));
+        is_closed.store(true, Ordering::Relaxed);
+        closed.and(churn.join().unwrap())
+    })
 }
 
 fn the_program_makes_instances_meanwhile(backend: Backend) -> Result<()> {
