@@ -50,7 +50,7 @@ fn main() -> anyhow::Result<()> {
             if sample < SAMPLES {
                 let grid = Grid::cover(size[0].div_ceil(block), size[1].div_ceil(block));
                 let view = [view.centre[0], view.centre[1], view.height / f64::from(size[1])];
-                frame.stream().scope(|cuda| {
+                frame.scope(|cuda| {
                     // SAFETY: the kernel takes these arguments and checks its bounds.
                     unsafe { cuda.launch(&refine, grid, (cuda.image(&mean)?.surface(0)?, size, view, block, sample)) }
                 })?;

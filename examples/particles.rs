@@ -41,7 +41,7 @@ fn main() -> anyhow::Result<()> {
 
         Ok(move |frame: &mut Frame| {
             let (time, blast) = (frame.seconds(), if frame.held(Key::Space) { 0.8f32 } else { 0.0 });
-            frame.stream().scope(|cuda| {
+            frame.scope(|cuda| {
                 let arguments = (cuda.buffer(&particles)?.pointer(), count, time, blast);
                 // SAFETY: the kernel takes these arguments, and the buffer has `count` particles.
                 unsafe { cuda.launch(&drift, Grid::cover_1d(count), arguments) }

@@ -42,7 +42,7 @@ fn main() -> anyhow::Result<()> {
             rolls ^= frame.pressed(Key::Space);
             if rolls || frame.index() == 0 {
                 time += frame.delta();
-                frame.stream().scope(|cuda| {
+                frame.scope(|cuda| {
                     let (density, volume, grid) = (cuda.image(&density)?, cuda.image(&volume)?, Grid::cover_3d(extent));
                     // SAFETY: each kernel takes these arguments and checks its bounds.
                     unsafe {

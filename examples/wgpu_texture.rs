@@ -44,7 +44,7 @@ fn main() -> anyhow::Result<()> {
         Ok(move |frame: &mut Frame| {
             let (time, [width, height]) = (frame.seconds(), cells.size());
             interop.lend(&[&cells], || {
-                frame.stream().scope(|cuda| {
+                frame.scope(|cuda| {
                     let arguments = (cuda.image(&cells)?.surface(0)?, [width, height], time);
                     // SAFETY: the kernel takes these arguments and checks its bounds.
                     unsafe { cuda.launch(&paint, Grid::cover(width, height), arguments) }?;

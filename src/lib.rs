@@ -62,7 +62,7 @@ pub use ash;
 pub use bytemuck;
 pub use error::{DriverCode, Error, ErrorKind, Result};
 pub use gpu::{
-    Argument, Arguments, BorrowedQueue, Buffer, Composite, CudaBuffer, CudaImage, DevicePointer, EngineMemory,
+    Argument, Arguments, BorrowedQueue, Buffer, Composite, CudaBuffer, CudaImage, DevicePointer, Encoder, EngineMemory,
     Function, Gpu, GpuBuilder, Image, ImageRegion, Module, Queue, QueueKind, Readback, Region, Requirements, Scope,
     Shared, Stream, Surface, Survey, Texture, Variable,
 };

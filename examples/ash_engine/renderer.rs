@@ -60,7 +60,14 @@ impl Renderer {
     }
 
     /// Draws a frame in one submit, into a colour and a depth view of `size` that the hand-off takes and gives back.
-    pub fn draw(&mut self, handoff: &Handoff, views: [vk::ImageView; 2], size: [u32; 2], camera: Camera) -> Result<()> {
+    /// `post_process` may add commands after the scene.
+    pub fn draw(
+        &mut self,
+        handoff: &Handoff,
+        (views, size): ([vk::ImageView; 2], [u32; 2]),
+        camera: Camera,
+        post_process: impl FnOnce(vk::CommandBuffer) -> Result<()>,
+    ) -> Result<()> {
         self.objects.frames.rotate_left(1);
         let (device, (commands, fence)) = (&self.device.raw, self.objects.frames[FRAMES_IN_FLIGHT - 1]);
         let (waits, signals): (Vec<_>, Vec<_>) = (handoff.wait_infos().collect(), handoff.signal_infos().collect());
@@ -73,6 +80,7 @@ impl Renderer {
             device.begin_command_buffer(commands, &Default::default())?;
             handoff.record_acquire(device, commands);
             self.record_scene(commands, views, size, camera);
+            post_process(commands)?;
             handoff.record_release(device, commands);
             device.end_command_buffer(commands)?;
             device.reset_fences(&[fence])?;

@@ -34,6 +34,9 @@ pub struct Options {
     /// What runs the kernels, such as cuda or cpu [default: a GPU if there is one, else the CPU]
     #[arg(long)]
     pub backend: Option<Backend>,
+    /// Launch the kernels inside Vulkan's queue, and not on a CUDA stream
+    #[arg(long)]
+    pub in_queue: bool,
     /// Turn on Vulkan's validation layer, and fail if it says anything
     #[arg(long)]
     pub validate: bool,
@@ -72,7 +75,11 @@ impl Options {
         if let Some(reason) = gpu.fallback_reason() {
             eprintln!("Using the CPU back end: {}", reason.message());
         }
-        let window = window.gpu(gpu).frames(self.frame_limit()).offscreen(self.output.is_some());
+        if let Some(Err(reason)) = self.in_queue.then(|| gpu.supports_in_queue()) {
+            eprintln!("Running the queue's scopes on a stream: {}", reason.message());
+        }
+        let window =
+            window.gpu(gpu).in_queue(self.in_queue).frames(self.frame_limit()).offscreen(self.output.is_some());
         let mut window = self.size.into_iter().fold(window, WindowBuilder::size).build()?;
         let mut draw = setup(gpu, window.size())?;
 

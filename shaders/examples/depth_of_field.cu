@@ -3,13 +3,13 @@
 // Depth is NEAR over the distance, as in marbles.glsl.
 constexpr float NEAR = 0.05f;
 
-extern "C" __global__ void focus(cudaTextureObject_t colour, cudaSurfaceObject_t depth, cudaSurfaceObject_t target,
+extern "C" __global__ void focus(cudaTextureObject_t colour, cudaTextureObject_t depth, cudaSurfaceObject_t target,
                                  uint2 size, float distance, float aperture) {
     const Texel texel;
     if (texel.outside(size)) return;
     const float widest = aperture * fminf(0.02f * size.y, 24.0f);
     const auto radiusAt = [&](float z) { return widest * fminf(2.0f * fabsf(z * distance / NEAR - 1), 1.0f); };
-    const float ownDepth = vkcuda::read2D<float>(depth, texel.x, texel.y), ownRadius = radiusAt(ownDepth);
+    const float ownDepth = tex2D<float>(depth, texel.x + 0.5f, texel.y + 0.5f), ownRadius = radiusAt(ownDepth);
 
     // The taps lie on a sunflower's spiral. Each counts if its own disc reaches this texel.
     float3 sum = {};
@@ -21,7 +21,7 @@ extern "C" __global__ void focus(cudaTextureObject_t colour, cudaSurfaceObject_t
         const float2 at = float2{texel.x + 0.5f, texel.y + 0.5f} + direction * apart;
         direction = {dot(direction, float2{-0.7373689f, -0.6754903f}), dot(direction, float2{0.6754903f, -0.7373689f})};
 
-        const float tapDepth = vkcuda::read2D<float>(depth, int(at.x), int(at.y), cudaBoundaryModeClamp);
+        const float tapDepth = tex2D<float>(depth, at.x, at.y);
         // What lies behind cannot spread over something sharper.
         const float radius = tapDepth < ownDepth ? fminf(radiusAt(tapDepth), 2 * ownRadius) : radiusAt(tapDepth);
         const float weight = __saturatef(radius - apart + 1) / (1 + radius * radius);

@@ -3,12 +3,12 @@
 
 use std::{ffi::c_void, sync::Arc, time::Instant};
 
-use super::compile::Symbol;
+use super::compile::{Hazard, Symbol};
 use crate::{
     error::{Error, Result},
     os::ExternalHandle,
     types::{Format, Grid, ImageDesc, Sampler, Source},
-    vulkan::Semaphore,
+    vulkan::{KernelTables, Semaphore},
 };
 
 /// A library, program or set of headers that a back end uses.
@@ -196,6 +196,8 @@ pub(crate) struct Contents {
     /// Each of [`Source::kernels`], and the linker name of its kernel.
     pub instances: Vec<(String, String)>,
     pub warnings: String,
+    /// What keeps its kernels out of a Vulkan queue.
+    pub hazard: Option<Hazard>,
 }
 
 pub(crate) trait Module: Send + Sync {
@@ -217,6 +219,11 @@ pub(crate) trait Module: Send + Sync {
     /// The bytes from `address` lie within one of this module's variables.
     unsafe fn read(&self, address: u64, into: &mut [u8]) -> Result<()>;
 
+    /// The code for Vulkan to load, whose kernels use `tables`: aligned words, and how many of their bytes it has.
+    fn code_for_vulkan(&self, _tables: &KernelTables) -> Result<(Vec<u64>, usize)> {
+        Err(Error::unsupported("only the CUDA back end's code runs in a Vulkan queue"))
+    }
+
     /// The `CUmodule`, on the CUDA back end.
     fn raw(&self) -> Option<u64> {
         None
@@ -228,7 +235,10 @@ pub(crate) struct Kernel {
     pub raw: u64,
     /// `None` for a cubin's kernel under a driver that is too old to tell.
     pub parameter_sizes: Option<Vec<usize>>,
+    /// Where each parameter lies among them all, where the driver tells.
+    pub parameter_offsets: Option<Vec<usize>>,
     pub max_block_threads: u32,
+    pub static_shared_bytes: u32,
     pub max_shared_bytes: u32,
 }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub(crate) use interface::*;
 
 use crate::{
-    error::Result,
+    error::{Error, Result},
     types::{
         Backend,
         pairing::{self, Candidate, Choice, VulkanCandidate},
@@ -65,6 +65,12 @@ impl Backend {
                 None => error,
             }
         })
+    }
+
+    /// Why the device's kernels cannot be launched from a Vulkan command buffer, as far as the back end knows.
+    pub(crate) fn in_queue_refusal(self, candidate: &Candidate) -> Option<Error> {
+        let not_cuda = || Some(Error::unsupported(format!("Vulkan cannot launch the {self} back end's kernels")));
+        candidate.architecture.map_or_else(not_cuda, cuda::in_queue_refusal)
     }
 
     pub(crate) fn open(self, candidate: &Candidate, vulkan: &Arc<vulkan::Device>) -> Result<Arc<dyn Device>> {

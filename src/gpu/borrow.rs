@@ -3,7 +3,7 @@
 
 use std::{
     ffi::{CStr, c_void},
-    fmt,
+    fmt, mem,
     sync::Arc,
 };
 
@@ -13,7 +13,7 @@ use crate::{
     error::{Error, Result},
     gpu::{Gpu, GpuBuilder, Queue, builder::Pair},
     types::Backend,
-    vulkan::{self, Instance, QueueLock},
+    vulkan::{self, Instance, Launcher, QueueLock},
 };
 
 /// What an engine must enable on its Vulkan device so that vkcuda can borrow it.
@@ -22,6 +22,8 @@ pub struct Requirements {
     instance: Arc<Instance>,
     pair: Pair,
     extensions: Vec<&'static CStr>,
+    /// Whether the device could launch in a queue, and the engine has not asked for that.
+    lacks_in_queue_request: bool,
     owner: Box<dyn Send + Sync>,
 }
 
@@ -80,9 +82,21 @@ impl GpuBuilder {
     }
 
     fn requirements_among(&self, physical: &[vk::PhysicalDevice], instance: Arc<Instance>) -> Result<Requirements> {
-        let pair = self.choose(&instance, physical)?;
+        let mut pair = self.choose(&instance, physical)?;
+        let lacks_in_queue_request = pair.in_queue_refusal.is_none();
+        pair.in_queue_refusal.get_or_insert_with(|| {
+            Error::unsupported("the borrowed device was not made for launches in a queue")
+                .with_remedy("call Requirements::with_in_queue before creating it")
+        });
         let extensions = pair.needs().extensions(&instance, pair.physical)?;
-        Ok(Requirements { builder: self.clone(), instance, pair, extensions, owner: Box::new(()) })
+        Ok(Requirements {
+            builder: self.clone(),
+            instance,
+            pair,
+            extensions,
+            lacks_in_queue_request,
+            owner: Box::new(()),
+        })
     }
 
     /// Uses the program's own `CUcontext`, and so its device, in place of the primary context. It is never destroyed.
@@ -116,9 +130,24 @@ impl Requirements {
         &self.extensions
     }
 
-    /// Turns on, among the engine's own features, those that vkcuda needs: `timelineSemaphore`.
+    /// Turns on, among the engine's own features, those that vkcuda needs: `timelineSemaphore` and, for
+    /// [launches in a queue](Requirements::with_in_queue), `bufferDeviceAddress`.
     pub fn enable_features(&self, features: &mut vk::PhysicalDeviceVulkan12Features<'_>) {
         features.timeline_semaphore = vk::TRUE;
+        if self.pair.in_queue_refusal.is_none() {
+            features.buffer_device_address = vk::TRUE;
+        }
+    }
+
+    /// Adds what Vulkan needs to launch kernels itself, where the device can: `VK_NVX_binary_import`,
+    /// `VK_NVX_image_view_handle` and `bufferDeviceAddress`. [`Gpu::supports_in_queue`] then says whether it could.
+    #[must_use]
+    pub fn with_in_queue(mut self) -> Self {
+        if mem::take(&mut self.lacks_in_queue_request) {
+            self.pair.in_queue_refusal = None;
+            self.extensions.extend(Launcher::EXTENSIONS);
+        }
+        self
     }
 
     /// Adds what a [`Presenter`](crate::Presenter) needs to present on the borrowed device: `VK_KHR_swapchain`.
@@ -151,7 +180,7 @@ impl Requirements {
     /// - `device` outlives the `Gpu` and everything made from it: give it an [owner](Requirements::with_owner), or
     ///   destroy it only after [`Gpu::close`] has succeeded.
     pub unsafe fn borrow(self, device: &ash::Device, queue: BorrowedQueue) -> Result<Gpu> {
-        let Self { builder, instance, pair, extensions, owner } = self;
+        let Self { builder, instance, pair, extensions, owner, .. } = self;
         instance.lender.get_or_init(|| owner);
         let queue = queue.on(&instance, pair.physical)?;
         if !queue.flags.contains(vk::QueueFlags::COMPUTE) {
@@ -177,7 +206,8 @@ impl Gpu {
         if self.context.proxy.get().is_some() {
             return Err(Error::unsupported("wgpu's device has only one queue").with_remedy("use Gpu::queue"));
         }
-        Queue::new(&self.context, Arc::new(queue.on(&device.instance, device.physical)?))
+        let queue = queue.on(&device.instance, device.physical)?;
+        Queue::new(&self.context, queue.flags, Arc::new(queue))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
         Backend,
         pairing::{Candidate, Choice},
     },
-    vulkan::{self, Instance, MessageHandler, Needs},
+    vulkan::{self, Instance, Launcher, MessageHandler, Needs},
 };
 
 /// The choices that [`Gpu::new`] leaves at their defaults.
@@ -25,6 +25,7 @@ pub struct GpuBuilder {
     choice: Choice,
     timeout: Duration,
     graphics_queue: bool,
+    in_queue: bool,
     validation: Option<MessageHandler>,
     /// The user's `CUcontext`, opened when it was given.
     pub(crate) borrowed_compute: Option<(Candidate, Arc<dyn backend::Device>)>,
@@ -38,6 +39,7 @@ impl Default for GpuBuilder {
             choice: Choice::First,
             timeout: Duration::from_secs(30),
             graphics_queue: true,
+            in_queue: true,
             validation: None,
             borrowed_compute: None,
         }
@@ -50,11 +52,15 @@ pub(crate) struct Pair {
     pub candidate: Candidate,
     pub physical: vk::PhysicalDevice,
     pub fallback_reason: Option<Error>,
+    /// Why a queue's scopes will run on a stream.
+    pub in_queue_refusal: Option<Error>,
 }
 
 impl Pair {
     pub fn needs(&self) -> Needs {
-        Needs { memory_fd: true, semaphore_fd: self.backend.capabilities().imports_semaphores, ..Needs::default() }
+        let (semaphore_fd, launcher) =
+            (self.backend.capabilities().imports_semaphores, self.in_queue_refusal.is_none());
+        Needs { memory_fd: true, semaphore_fd, launcher, ..Needs::default() }
     }
 }
 
@@ -93,6 +99,12 @@ impl GpuBuilder {
         Self { graphics_queue, ..self }
     }
 
+    /// Whether a [`Queue::scope`](crate::Queue::scope) launches its kernels from Vulkan where the device can, as is the
+    /// default. Without this it always runs on a stream, and the extensions that it would use stay off.
+    pub fn allow_in_queue(self, in_queue: bool) -> Self {
+        Self { in_queue, ..self }
+    }
+
     /// Turns on Vulkan's validation layer with synchronisation checks, and passes its warnings and errors to
     /// `report`, on any thread. `report` must not call into this crate, whose locks may be held.
     /// A borrowed instance has its own layers, so this does nothing there.
@@ -110,10 +122,26 @@ impl GpuBuilder {
     }
 
     pub(crate) fn choose(&self, instance: &Instance, physical: &[vk::PhysicalDevice]) -> Result<Pair> {
+        let mut pair = self.find_pair(instance, physical)?;
+        pair.in_queue_refusal = match pair.backend.in_queue_refusal(&pair.candidate) {
+            None if self.in_queue => Launcher::refusal(instance, pair.physical)?,
+            None => Some(Error::unsupported("GpuBuilder::allow_in_queue has turned launches in a queue off")),
+            refusal => refusal,
+        };
+        Ok(pair)
+    }
+
+    fn find_pair(&self, instance: &Instance, physical: &[vk::PhysicalDevice]) -> Result<Pair> {
         let listed = physical.iter().map(|&device| instance.identify(device)).collect::<Result<Vec<_>>>()?;
         let among = |backend, candidates: &[Candidate]| {
             let (candidate, index) = Backend::pair(backend, candidates, &listed, self.choice)?;
-            Ok(Pair { backend, candidate: candidate.clone(), physical: physical[index], fallback_reason: None })
+            Ok(Pair {
+                backend,
+                candidate: candidate.clone(),
+                physical: physical[index],
+                fallback_reason: None,
+                in_queue_refusal: None,
+            })
         };
         let find = |backend: Backend| among(backend, &backend.candidates()?);
         match (self.backend, &self.borrowed_compute) {
@@ -139,7 +167,7 @@ impl GpuBuilder {
             None => pair.backend.open(&pair.candidate, &vulkan)?,
         };
         let mut context = Context::start(Core::new(pair.backend, compute, vulkan, self.timeout))?;
-        context.fallback_reason = pair.fallback_reason;
+        (context.fallback_reason, context.in_queue_refusal) = (pair.fallback_reason, pair.in_queue_refusal);
         Ok(Gpu { context: Arc::new(context) })
     }
 }
@@ -149,6 +177,7 @@ impl fmt::Debug for GpuBuilder {
         (f.debug_struct("GpuBuilder").field("backend", &self.backend).field("device", &self.choice))
             .field("cpu_fallback", &self.cpu_fallback)
             .field("graphics_queue", &self.graphics_queue)
+            .field("in_queue", &self.in_queue)
             .field("timeout", &self.timeout)
             .finish_non_exhaustive()
     }

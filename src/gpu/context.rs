@@ -33,6 +33,8 @@ pub(crate) struct Context {
     pub name: String,
     pub uuid: [u8; 16],
     pub fallback_reason: Option<Error>,
+    /// Set where the core has no launcher.
+    pub in_queue_refusal: Option<Error>,
     pub core: Arc<Core>,
 }
 
@@ -72,6 +74,7 @@ impl Context {
             name,
             uuid,
             fallback_reason: None,
+            in_queue_refusal: None,
             core,
         })
     }

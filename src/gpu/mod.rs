@@ -82,6 +82,12 @@ impl Gpu {
         self.context.fallback_reason.as_ref()
     }
 
+    /// Whether Vulkan itself launches the kernels of a [`Queue::scope`]. If not, they run on a stream, an [`Encoder`]
+    /// cannot be made, and the error says why.
+    pub fn supports_in_queue(&self) -> Result<()> {
+        self.context.in_queue_refusal.as_ref().map_or(Ok(()), |refusal| Err(refusal.duplicate()))
+    }
+
     /// The Vulkan loader.
     pub fn entry(&self) -> &ash::Entry {
         &self.context.vulkan.instance.entry
@@ -116,6 +122,7 @@ impl Gpu {
     /// Waits on the host for every turn that has ended, then frees what was dropped and the staging memory. Other work
     /// on a borrowed device is not waited for.
     pub fn wait_idle(&self) -> Result<()> {
+        self.context.deferrals.submit()?;
         self.context.waiter.drain()?;
         self.context.writers.clear();
         self.context.copier.clear();

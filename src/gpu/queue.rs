@@ -1,13 +1,17 @@
 //! Vulkan's turn.
 #![allow(unsafe_code)]
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, Mutex},
+};
 
 use ash::vk;
 
 use crate::{
     error::{Error, Result},
-    gpu::{Context, Gpu, LateDrop, Shared, resources},
+    gpu::{Context, Gpu, LateDrop, QueueScopes, Shared, resources},
+    os::lock,
     sync::{Handoff, QueueLane, Step, Submission},
     vulkan,
 };
@@ -36,7 +40,11 @@ pub enum QueueKind {
 ///
 /// A call that fails changes nothing. Dropping a queue releases what it holds.
 pub struct Queue {
+    /// Made for the first scope. The lock only makes the queue `Sync`.
+    pub(super) scopes: Option<LateDrop<Mutex<QueueScopes>>>,
     pub(crate) lane: LateDrop<QueueLane>,
+    /// What it was asked for, and not what this device's queue happens to do.
+    pub(super) can_compute: bool,
 }
 
 impl Gpu {
@@ -47,13 +55,15 @@ impl Gpu {
             QueueKind::Compute => vk::QueueFlags::COMPUTE,
             QueueKind::Transfer => vk::QueueFlags::TRANSFER,
         };
-        Queue::new(&self.context, self.context.vulkan.queue_for(work)?.clone())
+        Queue::new(&self.context, work, self.context.vulkan.queue_for(work)?.clone())
     }
 }
 
 impl Queue {
-    pub(crate) fn new(context: &Arc<Context>, queue: Arc<vulkan::Queue>) -> Result<Self> {
-        Ok(Self { lane: LateDrop::new(QueueLane::new(&context.core, queue)?, context) })
+    pub(crate) fn new(context: &Arc<Context>, work: vk::QueueFlags, queue: Arc<vulkan::Queue>) -> Result<Self> {
+        let can_compute = work.intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE)
+            && queue.flags.contains(vk::QueueFlags::COMPUTE);
+        Ok(Self { scopes: None, lane: LateDrop::new(QueueLane::new(&context.core, queue)?, context), can_compute })
     }
 
     /// Takes resources. Work submitted to the `VkQueue` after this sees every earlier write, and finds each image
@@ -142,8 +152,9 @@ impl Queue {
         self.lane.queue.family
     }
 
-    /// Waits on the host until this queue's last release or turn has run.
+    /// Waits on the host until this queue's last release, turn and scope have run.
     pub fn wait(&self) -> Result<()> {
+        self.scopes.iter().try_for_each(|scopes| lock(scopes).wait())?;
         self.lane.context().waiter.wait(self.lane.last())
     }
 }

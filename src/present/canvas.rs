@@ -49,7 +49,8 @@ impl Canvas {
         let usage = vk::ImageUsageFlags::STORAGE | vk::ImageUsageFlags::SAMPLED;
         let desc = ImageDesc::new_2d(format, width, height).with_usage(usage);
         let (image, memory) = vulkan::Image::private(device, &desc)?;
-        let view = device.view_2d(image.raw(), format.to_vk(), COLOUR)?;
+        // SAFETY: the image is of this format, is bound, and has the usage `STORAGE`.
+        let view = unsafe { device.view(image.raw(), &vulkan::View::first_2d(format.to_vk(), COLOUR)) }?;
         Ok(Self { view, image, _memory: memory, desc, is_drawn: false })
     }
 

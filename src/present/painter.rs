@@ -17,7 +17,7 @@ use crate::{
     gpu::{Context, Image, Readback, resources},
     sync::{Point, QueueLane, Submission},
     types::Format,
-    vulkan::{self, Commands, Consumer, HostBuffer},
+    vulkan::{self, Commands, HostBuffer, Work},
 };
 
 /// Each frame in flight has a descriptor set for its last dispatch, and one for a reduction before it.
@@ -98,7 +98,7 @@ impl Painter {
         Canvas::prepare(&mut self.canvas, &self.context, self.lane.last(), Format::Rgba8Unorm, size)
     }
 
-    /// Paints an image in one submit.
+    /// Paints an image in one submit, which also has the kernels of a deferred scope that holds it.
     ///
     /// # Safety
     /// [`super::check_presentable`] has accepted the image. The destination is of this device and lives until the point
@@ -106,15 +106,23 @@ impl Painter {
     pub unsafe fn paint(&mut self, image: &Image, destination: Destination<'_>) -> Result<Point> {
         self.wait_for_room()?;
         let painting = self.prepare(image, destination)?;
-        let (acquired, consumer) = (painting.acquired(), Consumer::ComputeShader);
+        let (acquired, consumer) = (painting.acquired(), Work::ComputeShader);
         let binary_signal = acquired.map(|acquired| acquired.drawn);
-        let submission = Submission { label: "present", general_layout: true, consumer, binary_signal };
-        let point = self.lane.turn(resources(&[image]), submission, |commands| {
+        let submission =
+            Submission { label: "present", general_layout: true, consumer, binary_signal, ..Submission::default() };
+        let mut record = |commands: Commands<'_>| {
             // SAFETY: the slot has been waited for, the turn holds the image, canvases are retired until this submit
             // has finished, and the caller vouches for the rest.
             unsafe { painting.record(commands, &self.pass, self.canvas.as_ref()) };
             Ok(())
-        })?;
+        };
+        image.keeper.check_context(&self.context)?;
+        let kernels = image.keeper.ownership().deferred();
+        let together = kernels.map(|it| it.submit_before(&mut self.lane, &image.keeper, submission, &mut record));
+        let point = match together.transpose()?.flatten() {
+            Some(point) => point,
+            None => self.lane.turn(resources(&[image]), submission, record)?,
+        };
 
         if let Some(canvas) = self.canvas.as_mut().filter(|canvas| canvas.image() == painting.target) {
             canvas.is_drawn = true;

@@ -9,7 +9,7 @@ use super::{fence::Fence, screen::Screen, surface::Surface};
 use crate::{
     error::{Call, DriverCode, Error, ErrorKind, Result},
     os::Deadline,
-    vulkan::Owned,
+    vulkan::{Owned, View},
 };
 
 /// How long a frame waits for the window system before it is skipped. A hidden window may never give an image back.
@@ -232,7 +232,9 @@ impl Chain {
         let mut chain = Self { raw, functions, slots: Vec::new(), size: [width, height], held: None, available };
         // SAFETY: the swapchain was just made.
         for image in unsafe { chain.functions.get_swapchain_images(raw) }.call("vkGetSwapchainImagesKHR")? {
-            let view = screen.storage.then(|| device.view_2d(image, format.to_vk(), format.aspect())).transpose()?;
+            // SAFETY: the image is of this format and has the usage `STORAGE`.
+            let view = || unsafe { device.view(image, &View::first_2d(format.to_vk(), format.aspect())) };
+            let view = screen.storage.then(view).transpose()?;
             // SAFETY: a plain binary semaphore.
             let drawn =
                 device.own("vkCreateSemaphore", unsafe { device.raw.create_semaphore(&Default::default(), None) })?;

@@ -156,6 +156,7 @@ impl Lender {
     fn claim_and_signal(&mut self, shared: &[&dyn Shared]) -> Result<()> {
         self.handoff.clear();
         for resource in resources(shared) {
+            resource.settle()?;
             for point in resource.ownership().acquire(self.timeline.party)? {
                 self.handoff.waits.add(self.context.timelines.of(point.party).for_queues(), point.value);
             }

@@ -9,6 +9,7 @@ use ash::vk;
 
 use super::{
     Health, Lease, Proxy, Resource, Side, Tap,
+    deferred::Deferrals,
     graveyard::Graveyard,
     pool::{IDLE_TIME, Pool},
     timeline::Timelines,
@@ -18,7 +19,7 @@ use crate::{
     backend::{self, Capabilities},
     error::{ErrorKind, Result},
     types::{Backend, next_id},
-    vulkan::{self, HostBuffer},
+    vulkan::{self, HostBuffer, Launcher},
 };
 
 /// Fields drop in order: what was retired first, and the devices last.
@@ -31,11 +32,14 @@ pub(crate) struct Core {
     /// Shared buffers, in which an upload waits for a resource that is busy.
     pub device_staging: Arc<Pool<(Arc<Resource>, vk::Buffer)>>,
     pub graveyard: Graveyard,
+    pub deferrals: Deferrals,
     pub trace: Tap,
     pub waiter: Waiter,
     pub timelines: Arc<Timelines>,
     pub proxy: OnceLock<Arc<dyn Proxy>>,
     pub health: Arc<Health>,
+    /// `None` where a queue's scope runs on a stream.
+    pub launcher: Option<Arc<Launcher>>,
     pub compute: Arc<dyn backend::Device>,
     pub vulkan: Arc<vulkan::Device>,
 }
@@ -49,7 +53,8 @@ impl Core {
     ) -> Self {
         let capabilities = backend.capabilities();
         let timelines = Arc::<Timelines>::default();
-        let health = Arc::new(Health::new(compute.clone(), capabilities));
+        let launcher = Launcher::new(&vulkan).map(Arc::new);
+        let health = Arc::new(Health::new(compute.clone(), capabilities, launcher.clone()));
         let waiter = Waiter::new(timelines.clone(), health.clone(), capabilities, &vulkan.quirks, timeout);
         Self {
             id: next_id(),
@@ -58,11 +63,13 @@ impl Core {
             host_staging: Pool::new(timelines.clone()),
             device_staging: Pool::new(timelines.clone()),
             graveyard: Graveyard::new(timelines.clone()),
+            deferrals: Deferrals::default(),
             trace: Tap::default(),
             waiter,
             timelines,
             proxy: OnceLock::new(),
             health,
+            launcher,
             compute,
             vulkan,
         }

@@ -12,7 +12,7 @@ use std::{
 use crate::{
     backend::Stream,
     os::lock,
-    sync::{Point, Resource, timeline::Timelines},
+    sync::{Point, Resource, Side, timeline::Timelines},
 };
 
 /// So many objects may be retired before a thread that allocates frees them, although that may make it wait.
@@ -57,6 +57,12 @@ impl Graveyard {
     pub fn retire_after_streams(&self, object: impl Send + 'static) {
         let until = self.timelines.streams().map(|timeline| timeline.promised()).collect();
         self.add(Retired::Object { until, _object: Box::new(object) });
+    }
+
+    /// The same, and for the work of every queue.
+    pub fn retire_after_all(&self, object: impl Send + 'static) {
+        let local = self.timelines.iter().filter(|timeline| timeline.party.side != Side::Remote);
+        self.add(Retired::Object { until: local.map(|it| it.promised()).collect(), _object: Box::new(object) });
     }
 
     /// Drops a resource that the user has dropped, once nothing holds or uses it.

@@ -2,6 +2,7 @@
 
 mod activity;
 mod core;
+mod deferred;
 mod graveyard;
 mod handoff;
 mod health;
@@ -23,6 +24,7 @@ pub use self::{activity::EventKind, handoff::Handoff, resource::Resource};
 pub(crate) use self::{
     activity::{Activity, TimedActivity},
     core::Core,
+    deferred::Deferred,
     health::Health,
     loan::Loans,
     ownership::{Ownership, Party, Point, Side},

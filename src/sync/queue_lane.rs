@@ -7,8 +7,10 @@ use ash::vk;
 
 use crate::{
     error::Result,
-    sync::{Core, Handoff, Lease, Ownership, Party, Point, Resource, Side, Target, holdings::Holdings},
-    vulkan::{self, Access, Barriers, Batch, CommandRing, Commands, Consumer},
+    sync::{
+        Activity, Core, EventKind, Handoff, Lease, Ownership, Party, Point, Resource, Side, Target, holdings::Holdings,
+    },
+    vulkan::{self, Access, Barriers, Batch, CommandRing, Commands, Work},
 };
 
 /// How many submits may be pending before the caller has to wait for the oldest.
@@ -29,7 +31,10 @@ pub(crate) struct Submission {
     pub label: &'static str,
     /// Whether images are in `GENERAL` during the turn, in place of their resting layouts.
     pub general_layout: bool,
-    pub consumer: Consumer,
+    /// What the first of the commands is. For `Nothing` they bring their own barrier.
+    pub consumer: Work,
+    /// Whether the resources are reserved for the lane.
+    pub is_reserved: bool,
     pub binary_signal: Option<vk::Semaphore>,
 }
 
@@ -78,6 +83,10 @@ impl QueueLane {
         self.timeline.submitted()
     }
 
+    pub fn party(&self) -> Party {
+        self.timeline.party
+    }
+
     /// Takes a new resource that the queue's family owns already.
     pub fn hold(&mut self, resource: &Arc<Resource>) {
         *resource.ownership() = Ownership::held_by(self.timeline.party);
@@ -114,6 +123,9 @@ impl QueueLane {
         turn: Submission,
         body: impl FnOnce(Commands<'_>) -> Result<()>,
     ) -> Result<Point> {
+        if !turn.is_reserved {
+            resources.clone().try_for_each(|resource| resource.settle())?;
+        }
         let reuse = self.make_room()?;
         let claims = self.claim(resources.clone(), step, turn.general_layout, Access::NONE)?;
         let Self { queue, timeline, commands: ring, handoff, core, .. } = self;
@@ -124,8 +136,12 @@ impl QueueLane {
             // SAFETY: the span is for this queue, and is stopped and told of the submit below.
             span.iter_mut().for_each(|span| unsafe { span.start(commands) });
             commands.barriers(&handoff.acquire);
-            if step != Step::Release {
-                commands.make_visible(turn.consumer);
+            match turn.consumer {
+                _ if step == Step::Release => {}
+                Work::Nothing => {}
+                // The pass of the frame before may have written to the same target.
+                Work::ComputeShader => commands.order(Work::ComputeShader, Work::ComputeShader),
+                consumer => commands.order(Work::Nothing, consumer),
             }
             body(commands)?;
             commands.barriers(&handoff.release);
@@ -149,7 +165,7 @@ impl QueueLane {
         let point = timeline.advance();
         ring.submitted(point.value);
         if let Some(span) = span {
-            span.submitted(core, point, turn.label, resources);
+            span.submitted(core, point, Activity::new(EventKind::Submit, turn.label, resources.map(|it| it.id)));
         }
         self.commit(claims, Some(point));
         Ok(point)
@@ -165,6 +181,10 @@ impl QueueLane {
         step: Step,
         submit: impl FnOnce(&Handoff) -> Result<R>,
     ) -> Result<R> {
+        // The caller may hold a borrowed queue's lock.
+        if self.core.vulkan.owned {
+            resources.clone().try_for_each(|resource| resource.settle())?;
+        }
         let claims = self.claim(resources.clone(), step, false, Access::ACQUIRE)?;
         let signals = step != Step::Acquire;
         if signals {
@@ -231,7 +251,8 @@ impl QueueLane {
 
     fn add_wait(&mut self, point: Point) -> Result<()> {
         let (quirks, is_for_queue) = (&self.core.vulkan.quirks, point.party.side == Side::Vulkan);
-        if is_for_queue && quirks.has_one_queue {
+        // Barriers order the submits to one queue.
+        if point.party == self.timeline.party || (is_for_queue && quirks.has_one_queue) {
             return Ok(());
         }
         if is_for_queue && quirks.hides_waits_for_queues && !self.core.capabilities.imports_semaphores {

@@ -1,6 +1,7 @@
 //! The driver objects behind an image or a buffer, and who holds them.
 
 use std::{
+    any::Any,
     fmt,
     sync::{
         Arc, Mutex, MutexGuard,
@@ -78,8 +79,10 @@ pub struct Resource {
     /// Oldest first.
     pub(crate) views: Mutex<Vec<(ViewKey, Handle)>>,
     pub(crate) vulkan_view: Mutex<Option<Owned<vk::ImageView>>>,
+    /// The views that kernels in a queue have been given. An image has only a few.
+    pub(crate) kernel_views: Mutex<Vec<(vulkan::View, Owned<vk::ImageView>)>>,
     pub(crate) mapping: Handle,
-    _owner: Box<dyn Send + Sync>,
+    _owner: Box<dyn Any + Send + Sync>,
 }
 
 impl Resource {
@@ -102,6 +105,7 @@ impl Resource {
             loans: Loans::default(),
             views: Mutex::default(),
             vulkan_view: Mutex::default(),
+            kernel_views: Mutex::default(),
             mapping,
             _owner: Box::new(owner),
         }
@@ -120,10 +124,20 @@ impl Resource {
         lock(&self.ownership)
     }
 
+    /// Submits the work that has put its turn on this off. Call it before taking the resource.
+    pub(crate) fn settle(&self) -> Result<()> {
+        let deferred = self.ownership().deferred();
+        deferred.map_or(Ok(()), |work| work.submit())
+    }
+
     /// Whether the user has dropped it, so that nobody will release it by name.
-    #[cfg(feature = "wgpu")]
     pub(crate) fn is_abandoned(&self) -> bool {
         self.is_abandoned.load(Ordering::Acquire)
+    }
+
+    #[cfg(feature = "wgpu")]
+    pub(crate) fn owner<T: 'static>(&self) -> Option<&T> {
+        self._owner.downcast_ref()
     }
 
     /// Where the resource starts in its allocation.

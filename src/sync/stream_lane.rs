@@ -60,6 +60,7 @@ impl StreamLane {
     /// Holds `resource` until the scope ends. Taking it again is free.
     pub fn take(&mut self, resource: &Arc<Resource>) -> Result<()> {
         resource.check_context(&self.core)?;
+        resource.settle()?;
         let mut ownership = resource.ownership();
         if ownership.holder() != Some(self.timeline.party) {
             for point in ownership.acquire(self.timeline.party)? {

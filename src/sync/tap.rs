@@ -3,6 +3,7 @@
 
 use std::{
     collections::VecDeque,
+    iter,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -114,6 +115,7 @@ impl Tap {
     /// Waits for the turns that have ended. Gives their events, and the number of those that were dropped.
     pub fn finish(&self, core: &Core) -> Result<(Vec<TimedActivity>, u64)> {
         let recording = self.recording().ok_or_else(|| Error::invalid("nothing is being traced"))?;
+        core.deferrals.submit()?;
         self.is_on.store(false, Ordering::Release);
         core.waiter.drain()?;
         let mut log = lock(&recording.log);
@@ -156,14 +158,19 @@ impl Tap {
     }
 
     pub fn foreign_submit<'a>(&self, core: &Core, party: Party, resources: impl Resources<'a>) {
+        let ids = resources.map(|resource| resource.id);
+        self.on_host(core, party, iter::once_with(|| Activity::new(EventKind::EngineSubmit, "engine submit", ids)));
+    }
+
+    /// Logs work whose submit is not ours, at the time of this call.
+    pub fn on_host(&self, core: &Core, party: Party, all: impl Iterator<Item = Activity>) {
         if let Some(recording) = self.recording() {
-            let what = Activity::new(EventKind::EngineSubmit, "engine submit", resources.map(|resource| resource.id));
-            recording.add(core, what, party, Some(Times::Host(Instant::now())));
+            all.for_each(|what| recording.add(core, what, party, Some(Times::Host(Instant::now()))));
         }
     }
 }
 
-/// The timestamps around one submit's commands.
+/// The timestamps around some commands of one submit.
 pub(crate) struct VulkanSpan {
     recording: Arc<Recording>,
     queue: Arc<vulkan::Queue>,
@@ -187,8 +194,7 @@ impl VulkanSpan {
         }
     }
 
-    pub fn submitted<'a>(mut self, core: &Core, point: Point, label: &str, resources: impl Resources<'a>) {
-        let what = Activity::new(EventKind::Submit, label, resources.map(|resource| resource.id));
+    pub fn submitted(mut self, core: &Core, point: Point, what: Activity) {
         let times = self.pair.take().map(|pair| Times::Queue { pair, bits: self.queue.timestamp_bits, point });
         self.recording.add(core, what, point.party, times);
         // The query pool must outlive the submit, even if the recorder does not.

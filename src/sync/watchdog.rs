@@ -3,11 +3,7 @@
 use std::sync::Arc;
 
 use super::Core;
-use crate::{
-    error::{ErrorKind, Result},
-    os::Ticker,
-    sync::Point,
-};
+use crate::{error::Result, os::Ticker, sync::Point};
 
 /// How long the collector stands back for a running kernel.
 const MOST_TICKS_WAITED: u32 = 40;
@@ -51,7 +47,7 @@ pub(crate) fn watchdog(core: Arc<Core>) -> Result<Ticker> {
     let mut signals = Signals::new();
     Ticker::every_tick("vkcuda-watchdog", move || {
         let is_overdue = core.vulkan.quirks.avoids_background_calls() || signals.any_overdue(&core);
-        if is_overdue && core.health.check().is_err_and(|error| error.kind() == ErrorKind::ComputeLost) {
+        if is_overdue && core.health.are_streams_lost() {
             for timeline in core.timelines.streams() {
                 if let Err(error) = timeline.signal_from_host(timeline.submitted().value) {
                     tracing::warn!("cannot release Vulkan from a lost stream: {error}");

@@ -214,6 +214,33 @@ impl Format {
         if self.is_depth() { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR }
     }
 
+    /// Whether Vulkan can store to it on every NVIDIA GPU, with no view in another format.
+    pub(crate) const fn is_storable(self) -> bool {
+        match self.packing() {
+            Packing::Plain => !matches!(self.numeric(), Numeric::Srgb),
+            Packing::Bgra => matches!(self.numeric(), Numeric::Unorm),
+            Packing::Rgb10A2 | Packing::Rg11B10 => true,
+            _ => false,
+        }
+    }
+
+    /// The format of the same layout whose numbers mean something else, if there is one.
+    pub(crate) fn with_numeric(self, numeric: Numeric) -> Option<Self> {
+        let wanted = code(self.block_bytes(), self.channels(), numeric, self.packing());
+        Self::ALL.iter().copied().find(|format| format.code() == wanted)
+    }
+
+    /// The unsigned integer format whose texels have the size of this one's blocks.
+    pub(crate) const fn as_words(self) -> Self {
+        match self.block_bytes() {
+            1 => Self::R8Uint,
+            2 => Self::R16Uint,
+            4 => Self::R32Uint,
+            8 => Self::Rg32Uint,
+            _ => Self::Rgba32Uint,
+        }
+    }
+
     pub(crate) const fn packing(self) -> Packing {
         self.row().packing
     }

@@ -36,6 +36,8 @@ pub(crate) struct Candidate {
     pub ordinal: usize,
     pub name: String,
     pub identity: Identity,
+    /// On an NVIDIA GPU, the number in `sm_90`.
+    pub architecture: Option<i32>,
 }
 
 /// A device as Vulkan lists it.
@@ -148,6 +150,7 @@ mod tests {
 
     fn cuda() -> Vec<Candidate> {
         let device = |ordinal, name: &str, id| Candidate {
+            architecture: None,
             ordinal,
             name: name.into(),
             identity: Identity::Uuid(Uuid([id; 16])),
@@ -171,7 +174,9 @@ mod tests {
     fn hip_devices_pair_by_pci_address() {
         let mut vulkan = vulkan(&[("llvmpipe", 1), ("card", 2), ("card", 3)]);
         (vulkan[1].pci, vulkan[2].pci) = (Some([0, 0xc3, 0]), Some([1, 0xc3, 0]));
-        let at = |address| [Candidate { ordinal: 0, name: "card".into(), identity: Identity::Pci(address) }];
+        let at = |address| {
+            [Candidate { ordinal: 0, name: "card".into(), identity: Identity::Pci(address), architecture: None }]
+        };
         assert_eq!(pair(Backend::Hip, &at([1, 0xc3, 0]), &vulkan, Choice::First).unwrap().1, 2);
         let error = pair(Backend::Hip, &at([0, 4, 0]), &vulkan, Choice::First).map(|_| ()).unwrap_err();
         assert!(["0000:04:00", "0001:c3:00"].iter().all(|part| error.message().contains(part)), "{error}");

@@ -26,6 +26,7 @@ impl Buffer {
             return Err(Error::unsupported(format!("vkcuda cannot create a buffer with {:?}", usage & !KNOWN_USAGE))
                 .with_remedy("create it in the engine, and share it with Queue::import_buffer"));
         }
+        let usage = if device.has_addresses { usage | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS } else { usage };
         let query = vk::PhysicalDeviceExternalBufferInfo::default().usage(usage | COPIES).handle_type(OPAQUE_FD);
         let mut answer = vk::ExternalBufferProperties::default();
         // SAFETY: a query of Vulkan 1.1.
@@ -75,6 +76,15 @@ impl Buffer {
     pub unsafe fn bind(&self, memory: &Memory) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.owned.device.raw.bind_buffer_memory(self.raw(), memory.raw(), 0) }.call("vkBindBufferMemory")
+    }
+}
+
+impl Device {
+    /// # Safety
+    /// The buffer is of this device, has the usage `SHADER_DEVICE_ADDRESS`, and is bound.
+    pub unsafe fn address(&self, buffer: vk::Buffer) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { self.raw.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer)) }
     }
 }
 

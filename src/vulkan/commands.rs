@@ -91,17 +91,33 @@ impl Access {
     const ANY: Self = Self(vk::AccessFlags::MEMORY_WRITE, ANY_ACCESS);
     pub const ACQUIRE: Self = Self(vk::AccessFlags::NONE, ANY_ACCESS);
     pub const RELEASE: Self = Self(vk::AccessFlags::MEMORY_WRITE, vk::AccessFlags::NONE);
-    /// For acquires that one [`Commands::make_visible`] follows.
+    /// For acquires that one [`Commands::order`] follows.
     pub const NONE: Self = Self(vk::AccessFlags::NONE, vk::AccessFlags::NONE);
 }
 
-/// The commands that come next.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Consumer {
+/// What lies on one side of a barrier.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Work {
     #[default]
     Any,
-    /// A compute shader, which must also come after the writes of earlier ones.
+    /// Nothing that the barrier has to care for.
+    Nothing,
     ComputeShader,
+    /// A CUDA kernel. Nothing says in which stage it runs.
+    Kernel,
+    Copy,
+}
+
+impl Work {
+    /// Its reads and its writes.
+    fn accesses(self) -> [vk::AccessFlags; 2] {
+        match self {
+            Self::Any => [vk::AccessFlags::MEMORY_READ, vk::AccessFlags::MEMORY_WRITE],
+            Self::Nothing => [vk::AccessFlags::NONE; 2],
+            Self::ComputeShader | Self::Kernel => [vk::AccessFlags::SHADER_READ, vk::AccessFlags::SHADER_WRITE],
+            Self::Copy => [vk::AccessFlags::TRANSFER_READ, vk::AccessFlags::TRANSFER_WRITE],
+        }
+    }
 }
 
 /// Barriers that order everything before them with everything after.
@@ -192,14 +208,13 @@ impl Commands<'_> {
         self.barrier(ALL_COMMANDS, &[], &[], &[barrier]);
     }
 
-    /// Makes what has just been acquired visible to `consumer`, with one barrier for any number of resources.
-    pub fn make_visible(self, consumer: Consumer) {
-        let (read, write) = (vk::AccessFlags::SHADER_READ, vk::AccessFlags::SHADER_WRITE);
-        let (stage, Access(from, to)) = match consumer {
-            Consumer::Any => (ALL_COMMANDS, Access::ACQUIRE),
-            Consumer::ComputeShader => (vk::PipelineStageFlags::COMPUTE_SHADER, Access(write, read | write)),
-        };
-        self.barrier(stage, &[vk::MemoryBarrier::default().src_access_mask(from).dst_access_mask(to)], &[], &[]);
+    /// Puts `next` after all earlier commands, and lets it see what `last` wrote and what has been acquired. One such
+    /// barrier serves any number of resources.
+    pub fn order(self, last: Work, next: Work) {
+        let stage = if next == Work::ComputeShader { vk::PipelineStageFlags::COMPUTE_SHADER } else { ALL_COMMANDS };
+        let ([_, written], [reads, writes]) = (last.accesses(), next.accesses());
+        let barrier = vk::MemoryBarrier::default().src_access_mask(written).dst_access_mask(reads | writes);
+        self.barrier(stage, &[barrier], &[], &[]);
     }
 
     /// Makes every write so far visible to later commands and, once the work has finished, to the host.
@@ -261,6 +276,14 @@ impl Commands<'_> {
         let region = vk::BufferCopy { src_offset: from.1, dst_offset: to.1, size };
         // SAFETY: the caller's promise.
         unsafe { self.device.cmd_copy_buffer(self.raw, from.0, to.0, &[region]) }
+    }
+
+    /// # Safety
+    /// Both images are of this device, are in `GENERAL`, allow this copy, and outlive the work.
+    pub unsafe fn copy_image(self, from: vk::Image, to: vk::Image, region: vk::ImageCopy) {
+        let general = vk::ImageLayout::GENERAL;
+        // SAFETY: the caller's promise.
+        unsafe { self.device.cmd_copy_image(self.raw, from, general, to, general, &[region]) }
     }
 
     pub fn copy_to_image(self, from: vk::Buffer, to: vk::Image, region: vk::BufferImageCopy) {

@@ -3,9 +3,9 @@
 
 use std::{ffi::CStr, sync::Arc};
 
-use ash::{ext, khr, vk};
+use ash::{ext, khr, nvx, vk};
 
-use super::{Instance, Queue, Quirks, lifecycle::lifecycle_lock};
+use super::{Instance, Launcher, Queue, Quirks, lifecycle::lifecycle_lock};
 use crate::error::{Call, Error, Result};
 
 /// What a device must be able to do.
@@ -15,6 +15,8 @@ pub(crate) struct Needs {
     pub semaphore_fd: bool,
     /// Leaves the graphics queue out, if another can compute.
     pub no_graphics: bool,
+    /// What a [`Launcher`] needs, which [`Launcher::refusal`] has found on offer.
+    pub launcher: bool,
 }
 
 impl Needs {
@@ -22,7 +24,8 @@ impl Needs {
     pub fn extensions(self, instance: &Instance, physical: vk::PhysicalDevice) -> Result<Vec<&'static CStr>> {
         let needed =
             [(self.memory_fd, khr::external_memory_fd::NAME), (self.semaphore_fd, khr::external_semaphore_fd::NAME)];
-        let needed: Vec<_> = needed.into_iter().filter_map(|(is_needed, name)| is_needed.then_some(name)).collect();
+        let needed = needed.into_iter().chain(Launcher::EXTENSIONS.map(|name| (self.launcher, name)));
+        let needed: Vec<_> = needed.filter_map(|(is_needed, name)| is_needed.then_some(name)).collect();
         let offered = instance.offered(physical, &[&needed[..], &[ext::calibrated_timestamps::NAME]].concat())?;
         let fault = match needed.iter().find(|name| !offered.contains(name)) {
             Some(name) => format!("lacks {name:?}"),
@@ -44,7 +47,10 @@ pub(crate) struct Device {
     pub max_allocation: u64,
     pub memory_fd: khr::external_memory_fd::Device,
     pub semaphore_fd: khr::external_semaphore_fd::Device,
+    pub binary_import: nvx::binary_import::Device,
     pub extensions: Vec<&'static CStr>,
+    /// Whether `bufferDeviceAddress` is on. Every shared buffer then has an address.
+    pub has_addresses: bool,
     /// Never empty. The first is the most capable one.
     pub queues: Vec<Arc<Queue>>,
     /// Whether this crate created the device, and so knows which features are on.
@@ -73,8 +79,10 @@ impl Device {
         // Users record their own commands on this device, so it gets every core feature that costs nothing.
         // SAFETY: `physical` is of this instance.
         let features = unsafe { instance.raw.get_physical_device_features(physical) }.robust_buffer_access(false);
-        let mut features_12 =
-            vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true).host_query_reset(true);
+        let mut features_12 = vk::PhysicalDeviceVulkan12Features::default()
+            .timeline_semaphore(true)
+            .host_query_reset(true)
+            .buffer_device_address(needs.launcher);
         let mut features_13 =
             vk::PhysicalDeviceVulkan13Features::default().dynamic_rendering(true).synchronization2(true);
         let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
@@ -98,7 +106,8 @@ impl Device {
     }
 
     /// # Safety
-    /// `raw` was made from `physical` with `extensions` and timeline semaphores, has `queue`, and outlives the result.
+    /// `raw` was made from `physical` with `extensions` and the features that go with them, has `queue`, and outlives
+    /// the result.
     pub unsafe fn borrow(
         instance: &Arc<Instance>,
         physical: vk::PhysicalDevice,
@@ -132,7 +141,9 @@ impl Device {
             max_allocation: allocation.max_memory_allocation_size.min(1 << 48),
             memory_fd: khr::external_memory_fd::Device::new(&instance.raw, &raw),
             semaphore_fd: khr::external_semaphore_fd::Device::new(&instance.raw, &raw),
+            binary_import: nvx::binary_import::Device::new(&instance.raw, &raw),
             raw,
+            has_addresses: extensions.contains(&nvx::binary_import::NAME),
             extensions,
             queues,
             owned,

@@ -12,27 +12,35 @@ use crate::error::Result;
 pub(crate) struct HostBuffer {
     buffer: Buffer,
     _memory: Memory,
-    address: *mut u8,
+    pub(super) address: *mut u8,
     len: usize,
 }
 
 // SAFETY: the mapping belongs to this value alone, and is not tied to a thread.
 unsafe impl Send for HostBuffer {}
-// SAFETY: its bytes are reached only through `&mut self`.
+// SAFETY: its bytes are reached only through `&mut self`, or as atomics.
 unsafe impl Sync for HostBuffer {}
 
 impl HostBuffer {
     pub fn new(device: &Arc<Device>, len: usize) -> Result<Self> {
-        use vk::MemoryPropertyFlags as Flags;
         // SAFETY: every device has plain buffers for copies.
-        let buffer = unsafe { Buffer::new(device, Default::default(), len as u64, vk::BufferUsageFlags::empty()) }?;
+        unsafe { Self::with_usage(device, len, vk::BufferUsageFlags::empty()) }
+    }
+
+    /// # Safety
+    /// The device allows this usage.
+    pub(super) unsafe fn with_usage(device: &Arc<Device>, len: usize, usage: vk::BufferUsageFlags) -> Result<Self> {
+        use vk::MemoryPropertyFlags as Flags;
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { Buffer::new(device, Default::default(), len as u64, usage) }?;
         let vk::MemoryRequirements { size, memory_type_bits, .. } = buffer.requirements;
         let type_index =
             device.memory_type(memory_type_bits, Flags::HOST_VISIBLE | Flags::HOST_COHERENT, Flags::HOST_CACHED)?;
         let mut memory = Memory::private(device, size, type_index)?;
         // SAFETY: the memory was allocated for this buffer, and goes with it.
         unsafe { buffer.bind(&memory) }?;
-        let address = memory.map()?;
+        // SAFETY: the memory is host-visible, and new.
+        let address = unsafe { memory.map() }?;
         // SAFETY: the mapping is at least this long. Users see these bytes, which Vulkan leaves undefined.
         unsafe { address.write_bytes(0, len) };
         Ok(Self { address, buffer, _memory: memory, len })

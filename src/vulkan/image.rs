@@ -21,11 +21,11 @@ impl Image {
     /// An image for exportable memory.
     ///
     /// # Safety
-    /// [`Device::check_image`] has accepted it.
-    pub unsafe fn external(device: &Arc<Device>, desc: &ImageDesc, tiling: vk::ImageTiling) -> Result<Self> {
+    /// `info` came from [`Device::check_image`], or is that [widened](Device::widened).
+    pub unsafe fn external(device: &Arc<Device>, info: vk::ImageCreateInfo<'_>) -> Result<Self> {
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(OPAQUE_FD);
         // SAFETY: the caller's promise.
-        unsafe { Self::new(device, &desc.create_info(tiling).push_next(&mut external)) }
+        unsafe { Self::new(device, &info.push_next(&mut external)) }
     }
 
     /// An optimally tiled image that stays in this device, with its memory. Its format and usage are mandatory ones.
@@ -102,20 +102,58 @@ const USAGE_NEEDS: [(Usage, Feature); 7] = [
     ),
 ];
 
+/// What an image view is of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct View {
+    pub view_type: vk::ImageViewType,
+    pub format: vk::Format,
+    pub aspect: vk::ImageAspectFlags,
+    /// The first, and how many.
+    pub levels: [u32; 2],
+    pub layers: u32,
+    pub swizzle: [vk::ComponentSwizzle; 4],
+    /// A part of the image's usage. Empty stands for all of it.
+    pub usage: Usage,
+}
+
+impl View {
+    /// Of all that `desc` asks for.
+    pub fn whole(desc: &ImageDesc) -> Self {
+        Self {
+            view_type: desc.shape().view_type(),
+            levels: [0, desc.levels()],
+            layers: desc.layers(),
+            ..Self::first_2d(desc.format().to_vk(), desc.format().aspect())
+        }
+    }
+
+    /// Of the first level and layer.
+    pub fn first_2d(format: vk::Format, aspect: vk::ImageAspectFlags) -> Self {
+        let (view_type, swizzle) = (vk::ImageViewType::TYPE_2D, [vk::ComponentSwizzle::IDENTITY; 4]);
+        Self { view_type, format, aspect, levels: [0, 1], layers: 1, swizzle, usage: Usage::empty() }
+    }
+}
+
 impl Device {
-    /// Refuses an image that the Vulkan driver cannot create and export.
-    pub fn check_image(&self, desc: &ImageDesc, tiling: vk::ImageTiling) -> Result<()> {
-        let info = desc.create_info(tiling);
+    /// What to create an image with. It refuses one that the Vulkan driver cannot create and export.
+    pub fn check_image(&self, desc: &ImageDesc, tiling: vk::ImageTiling) -> Result<vk::ImageCreateInfo<'static>> {
+        let mut info = desc.create_info(tiling);
         let (shape, format) = (desc.shape(), desc.format());
         let unknown = USAGE_NEEDS.iter().fold(info.usage, |rest, &(usage, _)| rest & !usage);
         if !unknown.is_empty() {
             return Err(Error::unsupported(format!("an image with the usage {unknown:?} cannot be shared")));
         }
         let properties = self.format_properties(info.format);
-        let features = match tiling {
+        let mut features = match tiling {
             vk::ImageTiling::LINEAR => properties.linear_tiling_features,
             _ => properties.optimal_tiling_features,
         };
+        let is_plain_colour = !(format.is_depth() || format.is_compressed() || desc.is_linear());
+        if info.usage.contains(Usage::STORAGE) && !features.contains(Feature::STORAGE_IMAGE) && is_plain_colour {
+            // Such an image, as in sRGB, is stored to through a view in another format.
+            info.flags |= vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE;
+            features |= Feature::STORAGE_IMAGE;
+        }
         let lacks = |&&(usage, needs): &&(Usage, Feature)| info.usage.contains(usage) && !features.intersects(needs);
         if let Some((usage, _)) = USAGE_NEEDS.iter().find(lacks) {
             return Err(Error::unsupported(format!(
@@ -142,9 +180,24 @@ impl Device {
                 most.max_mip_levels, info.mip_levels
             )));
         }
-        self.check_allocation(
-            (0..info.mip_levels).fold(0, |sum: u64, level| sum.saturating_add(desc.level_bytes(level))),
-        )
+        let bytes = (0..info.mip_levels).fold(0, |sum: u64, level| sum.saturating_add(desc.level_bytes(level)));
+        self.check_allocation(bytes).map(|()| info)
+    }
+
+    /// A checked image with this usage and these flags as well, unless the driver cannot export that.
+    pub fn widened<'a>(
+        &self,
+        info: vk::ImageCreateInfo<'a>,
+        usage: Usage,
+        flags: vk::ImageCreateFlags,
+    ) -> Result<vk::ImageCreateInfo<'a>> {
+        let wide = info.usage(info.usage | usage).flags(info.flags | flags);
+        let fits = |most: vk::ImageFormatProperties| {
+            let (size, room) = (info.extent, most.max_extent);
+            (size.width <= room.width && size.height <= room.height && size.depth <= room.depth)
+                && (info.mip_levels <= most.max_mip_levels && info.array_layers <= most.max_array_layers)
+        };
+        Ok(if self.exportable_limits(&wide)?.is_some_and(fits) { wide } else { info })
     }
 
     fn exportable_limits(&self, info: &vk::ImageCreateInfo<'_>) -> Result<Option<vk::ImageFormatProperties>> {
@@ -188,35 +241,21 @@ impl Device {
         unsafe { self.raw.get_image_subresource_layout(image, subresource) }
     }
 
-    /// A view of all that `desc` asks for.
-    pub fn view(self: &Arc<Self>, image: vk::Image, desc: &ImageDesc) -> Result<Owned<vk::ImageView>> {
-        self.view_of(image, desc.shape().view_type(), desc.format().to_vk(), desc.subresource_range())
-    }
-
-    /// A view of the first level and layer of a colour or depth image.
-    pub fn view_2d(
-        self: &Arc<Self>,
-        image: vk::Image,
-        format: vk::Format,
-        aspect: vk::ImageAspectFlags,
-    ) -> Result<Owned<vk::ImageView>> {
-        let range = vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(1).layer_count(1);
-        self.view_of(image, vk::ImageViewType::TYPE_2D, format, range)
-    }
-
-    fn view_of(
-        self: &Arc<Self>,
-        image: vk::Image,
-        view_type: vk::ImageViewType,
-        format: vk::Format,
-        range: vk::ImageSubresourceRange,
-    ) -> Result<Owned<vk::ImageView>> {
-        let info = vk::ImageViewCreateInfo::default()
+    /// # Safety
+    /// `image` is a live, bound image of this device, whose shape, format, flags and usage allow such a view.
+    pub unsafe fn view(self: &Arc<Self>, image: vk::Image, view: &View) -> Result<Owned<vk::ImageView>> {
+        let range = vk::ImageSubresourceRange::default().aspect_mask(view.aspect).layer_count(view.layers);
+        let ([r, g, b, a], mut usage) = (view.swizzle, vk::ImageViewUsageCreateInfo::default().usage(view.usage));
+        let mut info = vk::ImageViewCreateInfo::default()
             .image(image)
-            .view_type(view_type)
-            .format(format)
-            .subresource_range(range);
-        // SAFETY: callers pass a live, bound image of this shape and format, with a usage that allows a view.
+            .view_type(view.view_type)
+            .format(view.format)
+            .components(vk::ComponentMapping { r, g, b, a })
+            .subresource_range(range.base_mip_level(view.levels[0]).level_count(view.levels[1]));
+        if !view.usage.is_empty() {
+            info = info.push_next(&mut usage);
+        }
+        // SAFETY: the caller's promise.
         self.own("vkCreateImageView", unsafe { self.raw.create_image_view(&info, None) })
     }
 }

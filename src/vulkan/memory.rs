@@ -31,7 +31,7 @@ pub(crate) struct Memory {
 impl Memory {
     /// Memory that stays in this device.
     pub fn private(device: &Arc<Device>, size: u64, type_index: u32) -> Result<Self> {
-        Self::allocate(device, Default::default(), size, type_index, false)
+        Self::allocate(device, Default::default(), size, type_index, Dedicated::No)
     }
 
     pub fn exportable(device: &Arc<Device>, size: u64, type_index: u32, dedicated: Dedicated) -> Result<Self> {
@@ -45,7 +45,7 @@ impl Memory {
         if let Some(only_for) = &mut only_for {
             info = info.push_next(only_for);
         }
-        Self::allocate(device, info, size, type_index, dedicated != Dedicated::No)
+        Self::allocate(device, info, size, type_index, dedicated)
     }
 
     /// # Safety
@@ -53,7 +53,13 @@ impl Memory {
     pub unsafe fn import(device: &Arc<Device>, handle: ExternalHandle, size: u64, type_index: u32) -> Result<Self> {
         device.quirks.for_import(handle).give(|fd| {
             let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(OPAQUE_FD).fd(fd);
-            Self::allocate(device, vk::MemoryAllocateInfo::default().push_next(&mut import), size, type_index, false)
+            Self::allocate(
+                device,
+                vk::MemoryAllocateInfo::default().push_next(&mut import),
+                size,
+                type_index,
+                Dedicated::No,
+            )
         })
     }
 
@@ -62,7 +68,7 @@ impl Memory {
         info: vk::MemoryAllocateInfo<'_>,
         size: u64,
         type_index: u32,
-        dedicated: bool,
+        dedicated: Dedicated,
     ) -> Result<Self> {
         device.check_allocation(size)?;
         let heap = device.memory_types.memory_types.get(type_index as usize).map(|memory| memory.heap_index);
@@ -71,6 +77,10 @@ impl Memory {
         if size > heap {
             return Err(Error::out_of_memory(format!("{size} bytes are more than the device's heap of {heap}")));
         }
+        let mut addressable = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let may_have_address = device.has_addresses && !matches!(dedicated, Dedicated::Image(_));
+        let info = if may_have_address { info.push_next(&mut addressable) } else { info };
+        let dedicated = dedicated != Dedicated::No;
         // SAFETY: the type exists, the size fits its heap, and the chain outlives the call.
         let raw =
             unsafe { device.raw.allocate_memory(&info.allocation_size(size).memory_type_index(type_index), None) };
@@ -87,9 +97,12 @@ impl Memory {
         unsafe { self.owned.device.export_memory(self.raw()) }
     }
 
-    /// Maps all of host-visible memory, until it is dropped.
-    pub fn map(&mut self) -> Result<*mut u8> {
-        // SAFETY: callers map host-visible memory, once.
+    /// Maps all of it, until it is dropped.
+    ///
+    /// # Safety
+    /// The memory is host-visible, and not mapped yet.
+    pub unsafe fn map(&mut self) -> Result<*mut u8> {
+        // SAFETY: the caller's promise.
         let address = unsafe { self.owned.device.raw.map_memory(self.raw(), 0, vk::WHOLE_SIZE, Default::default()) };
         Ok(address.call("vkMapMemory")?.cast())
     }

@@ -1,7 +1,7 @@
 //! Ownership of plain device children.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::{ptr, sync::Arc};
 
 use ash::{prelude::VkResult, vk};
 
@@ -11,15 +11,15 @@ use crate::error::{Call, Result};
 pub(crate) trait Destroy: Copy {
     /// # Safety
     /// The object is a child of `device` that no pending work uses, and is not used again.
-    unsafe fn destroy(self, device: &ash::Device);
+    unsafe fn destroy(self, device: &Device);
 }
 
 macro_rules! destroyed_by {
     ($($handle:ident => $function:ident,)*) => {$(
         impl Destroy for vk::$handle {
-            unsafe fn destroy(self, device: &ash::Device) {
+            unsafe fn destroy(self, device: &Device) {
                 // SAFETY: the caller's promise.
-                unsafe { device.$function(self, None) }
+                unsafe { device.raw.$function(self, None) }
             }
         }
     )*};
@@ -42,6 +42,20 @@ destroyed_by! {
     ShaderModule => destroy_shader_module,
 }
 
+impl Destroy for vk::CuModuleNVX {
+    unsafe fn destroy(self, device: &Device) {
+        // SAFETY: the caller's promise. The object shows that the extension is on.
+        unsafe { (device.binary_import.fp().destroy_cu_module_nvx)(device.raw.handle(), self, ptr::null()) }
+    }
+}
+
+impl Destroy for vk::CuFunctionNVX {
+    unsafe fn destroy(self, device: &Device) {
+        // SAFETY: as above.
+        unsafe { (device.binary_import.fp().destroy_cu_function_nvx)(device.raw.handle(), self, ptr::null()) }
+    }
+}
+
 /// An object that is destroyed on drop. Whoever submits work that uses it keeps it until that work has finished.
 pub(crate) struct Owned<T: Destroy> {
     pub raw: T,
@@ -58,6 +72,6 @@ impl Device {
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: this is the only owner, and the type's rule is that no work is pending.
-        self.device.quirks.serialised(|| unsafe { self.raw.destroy(&self.device.raw) });
+        self.device.quirks.serialised(|| unsafe { self.raw.destroy(&self.device) });
     }
 }

@@ -90,6 +90,11 @@ impl Bridge {
         Tracking(raw, self.dropped.clone())
     }
 
+    /// A shared image's texture, and the state that it rests in.
+    pub fn texture_of(&self, image: vk::Image) -> Option<(wgpu::Texture, wgpu::TextureUses)> {
+        lock(&self.textures).get(&image).map(|tracked| (tracked.texture.clone(), tracked.state))
+    }
+
     /// Runs `body`, and gives wgpu's errors as its result. They would otherwise go to a handler that panics.
     pub fn checked<T>(&self, what: &str, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let internal = self.device.push_error_scope(wgpu::ErrorFilter::Internal);
@@ -248,7 +253,10 @@ impl Proxy for Bridge {
     }
 }
 
-fn with_raw(encoder: &mut wgpu::CommandEncoder, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
+pub(super) fn with_raw(
+    encoder: &mut wgpu::CommandEncoder,
+    record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
+) -> Result<()> {
     // SAFETY: the command buffer is neither ended nor destroyed.
     unsafe { encoder.as_hal_mut::<Vulkan, _, _>(|encoder| record(encoder.ok_or_else(lost)?.raw_handle())) }
 }

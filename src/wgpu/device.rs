@@ -3,6 +3,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use ash::{khr, vk};
 use wgpu::hal::{api::Vulkan, vulkan as hal};
 
 use super::{Bridge, Interop, not_vulkan, now, refusal};
@@ -38,10 +39,18 @@ impl Interop {
         let vulkan = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;
         let (shared, physical) = (checked_version(vulkan.shared_instance())?, vulkan.raw_physical_device());
         // SAFETY: the version is checked. The adapter keeps the instance alive here, and the owner from then on.
-        let requirements = unsafe { builder.requirements_for(shared.entry(), shared.raw_instance(), physical) }?;
+        let requirements =
+            unsafe { builder.requirements_for(shared.entry(), shared.raw_instance(), physical) }?.with_in_queue();
         let desc = checked_descriptor(adapter, desc)?;
 
+        let mut needed = vk::PhysicalDeviceVulkan12Features::default();
+        requirements.enable_features(&mut needed);
         let add_extensions = |arguments: hal::CreateDeviceCallbackArgs<'_, '_, '_>| {
+            // wgpu turns the feature on wherever it finds the extension that Vulkan 1.2 took it from.
+            if needed.buffer_device_address == vk::TRUE {
+                let with_addresses = [&arguments.extensions[..], &[khr::buffer_device_address::NAME]].concat();
+                *arguments.device_features = vulkan.physical_device_features(&with_addresses, desc.required_features);
+            }
             for name in requirements.extensions() {
                 if !arguments.extensions.contains(name) {
                     arguments.extensions.push(name);
@@ -64,7 +73,7 @@ impl Interop {
         let gpu = unsafe { requirements.borrow(&raw, BorrowedQueue::new(family, |_| ())) }?;
         let bridge = Arc::new(Bridge::new(device, queue, &gpu.context));
         gpu.context.proxy.get_or_init(|| bridge.clone());
-        Ok(Self { turns: gpu.queue(QueueKind::Graphics)?, bridge, gpu, adapter: adapter.clone() })
+        Ok(Self { turns: gpu.queue(QueueKind::Graphics)?, encoder: None, bridge, gpu, adapter: adapter.clone() })
     }
 }
 

@@ -27,6 +27,7 @@
 mod bridge;
 mod buffer;
 mod device;
+mod in_queue;
 mod texture;
 
 use std::{
@@ -41,7 +42,7 @@ use self::bridge::Bridge;
 pub use self::{buffer::SharedBuffer, device::find_adapter, texture::SharedTexture};
 use crate::{
     error::{Error, ErrorKind, Result},
-    gpu::{Gpu, Queue, Shared},
+    gpu::{Encoder, Gpu, Queue, Shared},
 };
 
 /// A wgpu device and a [`Gpu`] on one Vulkan device, and wgpu's turns on the resources that they share.
@@ -53,6 +54,8 @@ use crate::{
 /// must not create, read or write a shared resource.
 pub struct Interop {
     turns: Queue,
+    /// Made for the first scope in a command encoder.
+    encoder: Option<Encoder>,
     bridge: Arc<Bridge>,
     gpu: Gpu,
     adapter: wgpu::Adapter,

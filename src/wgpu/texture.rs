@@ -55,11 +55,7 @@ impl Interop {
         let adapter = unsafe { self.adapter.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;
         let format = Format::try_from(adapter.texture_format_as_raw(desc.format))?;
 
-        // wgpu has a state for each of these layouts, so the image can stay in it through every hand-off.
-        let (state, layout) = match format.is_depth() {
-            true => (TextureUses::RESOURCE, Layout::DEPTH_STENCIL_READ_ONLY_OPTIMAL),
-            false => (TextureUses::STORAGE_READ_ONLY, Layout::GENERAL),
-        };
+        let (state, layout) = resting(format);
         let wgpu::Extent3d { width, height, depth_or_array_layers } = desc.size;
         let mut image_desc = ImageDesc::new(shape(desc), format, [width, height, depth_or_array_layers])
             .with_levels(desc.mip_level_count)
@@ -99,6 +95,14 @@ impl Interop {
             let raw = device.texture_from_raw(image.raw(), &hal_desc, Some(let_go), memory);
             Ok(self.device().create_texture_from_hal::<Vulkan>(raw, desc, state, true))
         }
+    }
+}
+
+/// wgpu has a state for each of these layouts, so the image can stay in it through every hand-off.
+pub(super) fn resting(format: Format) -> (TextureUses, Layout) {
+    match format.is_depth() {
+        true => (TextureUses::RESOURCE, Layout::DEPTH_STENCIL_READ_ONLY_OPTIMAL),
+        false => (TextureUses::STORAGE_READ_ONLY, Layout::GENERAL),
     }
 }
 

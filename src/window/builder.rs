@@ -18,6 +18,7 @@ pub struct WindowBuilder {
     format: Format,
     options: PresentOptions,
     vsync: Option<bool>,
+    in_queue: bool,
     gpu: GpuSource,
 }
 
@@ -44,6 +45,7 @@ impl WindowBuilder {
             format: Format::Rgba8Unorm,
             options: PresentOptions::new(),
             vsync: None,
+            in_queue: false,
             gpu: GpuSource::Open(Gpu::builder().cpu_fallback(true)),
         }
     }
@@ -64,6 +66,12 @@ impl WindowBuilder {
     /// Whether frames wait for the display's refresh, as is the default. This overrides the present options.
     pub fn vsync(self, vsync: bool) -> Self {
         Self { vsync: Some(vsync), ..self }
+    }
+
+    /// Runs the kernels of [`Frame::compute`] and [`Frame::scope`] in a [queue's scope](crate::Queue::scope), and not
+    /// on a stream. A frame's last scope then shares one submit with the present pass, and draws in a single image.
+    pub fn in_queue(self, in_queue: bool) -> Self {
+        Self { in_queue, ..self }
     }
 
     /// How frames are presented.
@@ -109,7 +117,7 @@ impl WindowBuilder {
         let size =
             self.settings.size.unwrap_or(if gpu.context.capabilities.is_software { [640, 360] } else { [1280, 720] });
         let options = self.vsync.map_or(self.options, |vsync| self.options.with_vsync(vsync));
-        Ok(Window::new(self.settings, Frame::new(gpu, size, self.format, options)?))
+        Ok(Window::new(self.settings, Frame::new(gpu, size, self.format, options, self.in_queue)?))
     }
 
     /// As [`run`](super::run), with these choices.

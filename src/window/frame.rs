@@ -2,19 +2,20 @@
 
 use std::fmt;
 
+use ash::vk::ImageUsageFlags as Usage;
+
 use super::{
     input::{Input, Mouse},
     key::Key,
+    targets::{RING_LENGTH, Targets},
 };
 use crate::{
     error::{Error, Result},
-    gpu::{CudaImage, Gpu, Image, Scope, Stream},
+    gpu::{CudaImage, Gpu, Image, Queue, QueueKind, Scope, Stream},
     present::{PresentOptions, Presenter, check_presentable},
-    types::{Format, ImageDesc, Ring},
+    types::{Format, ImageDesc},
 };
 
-/// Enough for CUDA to draw one image while Vulkan presents another, with one to spare.
-pub(super) const RING_LENGTH: usize = 3;
 /// Window systems and drivers all allow this much.
 const LONGEST_SIDE: u32 = 16_384;
 
@@ -46,14 +47,22 @@ pub struct Frame {
     /// Draws what [`Frame::read_pixels`] gives and, with no window, every frame.
     offscreen: Option<Presenter>,
     shown: Option<Image>,
-    ring: Option<Ring<Image>>,
+    targets: Targets,
     format: Format,
+    /// Where the kernels run, if the window was asked to run them in a queue.
+    queue: Option<Queue>,
     stream: Stream,
     gpu: Gpu,
 }
 
 impl Frame {
-    pub(super) fn new(gpu: Gpu, size: [u32; 2], format: Format, options: PresentOptions) -> Result<Self> {
+    pub(super) fn new(
+        gpu: Gpu,
+        size: [u32; 2],
+        format: Format,
+        options: PresentOptions,
+        in_queue: bool,
+    ) -> Result<Self> {
         check_size(size)?;
         options.check()?;
         check_presentable(&ImageDesc::new_2d(format, size[0], size[1]))?;
@@ -72,8 +81,9 @@ impl Frame {
             options,
             offscreen: None,
             shown: None,
-            ring: None,
+            targets: Targets::default(),
             format,
+            queue: in_queue.then(|| gpu.queue(QueueKind::Compute)).transpose()?,
             stream: gpu.stream()?,
             gpu,
         })
@@ -121,16 +131,22 @@ impl Frame {
         &self.gpu
     }
 
-    /// The stream that [`Frame::compute`] uses, for work that needs no target.
+    /// The window's stream. [`Frame::compute`] and [`Frame::scope`] use it, unless the window runs its kernels
+    /// [in a queue](super::WindowBuilder::in_queue).
     pub fn stream(&mut self) -> &mut Stream {
         &mut self.stream
+    }
+
+    /// Runs kernels as [`Frame::compute`] does, for work that needs no target.
+    pub fn scope<R>(&mut self, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
+        scope(&mut self.queue, &mut self.stream, body)
     }
 
     /// Runs kernels on a target of the frame's size and format, and shows it.
     ///
     /// Targets are used in turn, so one starts with an old picture: write every pixel.
     pub fn compute<R>(&mut self, draw: impl FnOnce(&Scope, &CudaImage<'_>) -> Result<R>) -> Result<R> {
-        self.draw_next(|cuda, target, _| draw(cuda, &cuda.image(target)?))
+        self.draw_next(false, |cuda, target, _| draw(cuda, &cuda.image(target)?))
     }
 
     /// As [`Frame::compute`], with the target of the last call that succeeded as a third argument, for feedback.
@@ -140,27 +156,37 @@ impl Frame {
         &mut self,
         draw: impl FnOnce(&Scope, &CudaImage<'_>, &CudaImage<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.draw_next(|cuda, target, previous| draw(cuda, &cuda.image(target)?, &cuda.image(previous)?))
+        self.draw_next(true, |cuda, target, previous| draw(cuda, &cuda.image(target)?, &cuda.image(previous)?))
     }
 
     /// Makes the next previous image zero, to restart a feedback effect.
     pub fn forget_previous(&mut self) {
-        self.ring = None;
+        self.targets = Targets::default();
     }
 
-    fn draw_next<R>(&mut self, draw: impl FnOnce(&Scope, &Image, &Image) -> Result<R>) -> Result<R> {
-        let desc = ImageDesc::new_2d(self.format, self.size[0], self.size[1]);
-        // The old images go first, so that their memory can serve the new ones.
-        let ring = match self.ring.take().filter(|ring| ring.current().size() == self.size) {
-            Some(ring) => ring,
-            None => Ring::new(RING_LENGTH, || self.gpu.image(&desc))?,
-        };
-        let ring = self.ring.insert(ring);
-        let target = &ring.items()[(ring.index() + 1) % RING_LENGTH];
-        let result = self.stream.scope(|cuda| draw(cuda, target, ring.current()))?;
+    fn draw_next<R>(
+        &mut self,
+        reads_previous: bool,
+        draw: impl FnOnce(&Scope, &Image, &Image) -> Result<R>,
+    ) -> Result<R> {
+        let (mut desc, mut among) = (ImageDesc::new_2d(self.format, self.size[0], self.size[1]), RING_LENGTH);
+        if self.queue.is_some() {
+            desc = desc.with_usage(Usage::SAMPLED | Usage::STORAGE);
+            // One queue runs the kernels and the present pass in order, so nothing is gained by a ring.
+            if self.gpu.context.launcher.is_some() {
+                among = 1 + usize::from(reads_previous);
+            }
+        }
+        let [target, previous] = self.targets.next(&self.gpu, &desc, among)?;
+        let result = scope(&mut self.queue, &mut self.stream, |cuda| draw(cuda, target, previous))?;
         // Only now, so that a call that fails leaves the shown image and the previous one as they were.
-        self.shown = Some(ring.advance().alias());
+        self.shown = Some(self.targets.advance(among).alias());
         Ok(result)
+    }
+
+    /// Submits the kernels that no present has taken along.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        self.queue.as_mut().map_or(Ok(()), Queue::flush)
     }
 
     /// Shows your own image, scaled to the window. It is read when the frame ends, when no queue may hold it.
@@ -260,6 +286,13 @@ impl Frame {
     /// Makes this frame the last. It is still shown.
     pub fn exit(&mut self) {
         self.exits = true;
+    }
+}
+
+fn scope<R>(queue: &mut Option<Queue>, stream: &mut Stream, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
+    match queue {
+        Some(queue) => queue.deferred_scope(body),
+        None => stream.scope(body),
     }
 }
 

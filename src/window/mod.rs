@@ -21,7 +21,7 @@
 //! ```
 //!
 //! Any thread may open a window, any number of times. A program that has a winit event loop of its own uses a
-//! [`Presenter`](crate::Presenter) instead, because a process can have only one.
+//! [`Presenter`] instead, because a process can have only one.
 
 mod builder;
 mod connection;
@@ -31,6 +31,7 @@ mod frame;
 mod input;
 mod key;
 mod presence;
+mod targets;
 mod title;
 mod visibility;
 
@@ -138,6 +139,7 @@ impl Window {
         }
         if self.began.is_some() {
             self.present()?;
+            self.frame.flush()?;
         }
         let index = self.began.map_or(0, |_| self.frame.index + 1);
         let is_done = self.frame.exits || self.settings.frames.is_some_and(|frames| index >= frames);

@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, sync::Mutex, time::Duration};
 
-use vkcuda::{Backend, Format, Grid, Result, Stream};
+use vkcuda::{Backend, Format, Grid, QueueKind, Result, Stream};
 
 use crate::{
     common::{on_every_backend, open, open_with, ran_in_child},
@@ -48,7 +48,7 @@ fn a_device_that_stops_answering_ends_the_suite() -> Result<()> {
             // SAFETY: the kernel takes one integer, and touches no memory.
             unsafe { cuda.launch(&endless.function("endless")?, Grid::new([1; 3], [1; 3]), (0,)) }
         })?;
-        buffer.write(0, &[1])
+        gpu.queue(QueueKind::Graphics)?.record(&[&buffer], |_, _| Ok(()))
     };
     let report = suite::run(&gpu, 1, 1000, |report| {
         if report.total().exact >= 30 {

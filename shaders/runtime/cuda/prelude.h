@@ -12,6 +12,21 @@
 // So CUDA's surface functions are replaced by ones that check in software, and give the hardware no cause to trap.
 namespace vkcuda_checked {
 
+// A trap in a launch from a Vulkan queue would lose the device. In Vulkan's copy of the module the host sets this
+// pointer, and a thread then reports and ends in place of trapping. It mirrors src/vulkan/kernel_tables.rs.
+template <class = void> __constant__ volatile unsigned char* trap_report;
+
+// A template, so that a module that never traps does not have the pointer.
+template <class Unused = void> __device__ __forceinline__ void trap() {
+    if (trap_report<Unused>) {
+        *trap_report<Unused> = 1;
+        asm volatile("exit;" ::: "memory");
+    } else {
+        __trap();
+    }
+    __builtin_unreachable();
+}
+
 // The bytes in a texel of each surface, by its handle, or 0 for a surface that vkcuda did not make. The host sets the
 // pointer. It mirrors src/backend/cuda/texel_sizes.rs.
 template <class = void> __constant__ const unsigned char* texel_sizes;
@@ -36,11 +51,14 @@ template <class T, int Axes> __device__ __forceinline__ bool isInside(cudaSurfac
 
 template <class T, int Axes>
 __device__ __forceinline__ void check(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
-    if (!surface || x % sizeof(T) != 0) __trap();
-    if (mode == cudaBoundaryModeTrap && !isInside<T, Axes>(surface, x, y, z)) __trap();
+    if (!surface || x % sizeof(T) != 0) trap();
+    if (mode == cudaBoundaryModeTrap && !isInside<T, Axes>(surface, x, y, z)) trap();
 }
 
 }  // namespace vkcuda_checked
+
+template <class Unused = void> __device__ __forceinline__ void vkcuda_checked_trap() { vkcuda_checked::trap<Unused>(); }
+#define __trap vkcuda_checked_trap
 
 #define VKCUDA_LIST(...) __VA_ARGS__
 #define VKCUDA_SURFACE(S, Axes, Y, Z, PARAMETERS, ARGUMENTS)                                                          \

@@ -1,12 +1,16 @@
 //! What every back end's compiler needs in order to take CUDA code as people write it.
 
+pub(super) mod hazard;
 mod headers;
 mod implicit;
 pub(super) mod options;
 mod symbols;
 
 pub(super) use self::headers::{Header, PACKAGES, Toolkit, headers};
-pub(crate) use self::symbols::{Symbol, find_symbol, mangled_variable};
+pub(crate) use self::{
+    hazard::Hazard,
+    symbols::{Symbol, find_symbol, mangled_variable},
+};
 use crate::{
     error::{Error, ErrorKind, Result},
     types::Source,

@@ -9,12 +9,13 @@ use std::{
 };
 
 use super::{
-    ir,
+    hazard, ir,
     module::{INSTANCE_PREFIX, SharedObject, runs_code_at_load},
     scan::{Scanned, scan},
     workshop::Workshop,
 };
 use crate::{
+    backend::Contents,
     backend::{
         compile::{self, Toolkit, options::ClangOptions},
         host::{BUILTINS_SOURCE, PITCHED_SURFACE_SOURCE, WARP_SOURCE},
@@ -167,6 +168,7 @@ impl Build<'_> {
     fn link(&mut self, code: &str) -> Result<SharedObject> {
         // The dynamic linker would take a path that it has seen before for the module that it already has.
         static BUILDS: AtomicU64 = AtomicU64::new(0);
+        let hazard = hazard::of_ir(code);
         let (code, object) = (self.workshop.write("module.ll", code)?, self.workshop.path().join("module.o"));
         let path = self.workshop.path().join(format!("module-{}.so", BUILDS.fetch_add(1, Ordering::Relaxed)));
         let is_fused = !self.options.flags.iter().any(|flag| flag == "-ffp-contract=off");
@@ -177,8 +179,9 @@ impl Build<'_> {
         if runs_code_at_load(&bytes) {
             return Err(self.dynamic_initialiser("it"));
         }
+        let contents = Contents { warnings: std::mem::take(&mut self.warnings), hazard, ..Contents::default() };
         // SAFETY: it has just been built from the scanned source, and has no code that runs when it is loaded.
-        unsafe { SharedObject::load(&path, &bytes, self.source, std::mem::take(&mut self.warnings)) }
+        unsafe { SharedObject::load(&path, &bytes, self.source, contents) }
     }
 
     fn dynamic_initialiser(&self, what: &str) -> Error {

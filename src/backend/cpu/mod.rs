@@ -7,6 +7,7 @@ mod compiler;
 mod executor;
 mod fiber;
 mod grid_barrier;
+mod hazard;
 mod ir;
 mod module;
 mod scan;
@@ -48,7 +49,12 @@ pub(super) const CAPABILITIES: Capabilities = Capabilities {
 
 pub(super) fn candidates() -> Vec<Candidate> {
     let cores = thread::available_parallelism().map_or(1, Into::into);
-    vec![Candidate { ordinal: 0, name: format!("CPU, {cores} threads"), identity: Identity::Lavapipe }]
+    vec![Candidate {
+        ordinal: 0,
+        name: format!("CPU, {cores} threads"),
+        identity: Identity::Lavapipe,
+        architecture: None,
+    }]
 }
 
 pub(super) fn components() -> Vec<Component> {
@@ -119,7 +125,8 @@ impl Device for CpuDevice {
     fn map_bytes(&self, memory: ExportedMemory, offset: u64, _size: u64) -> Result<Handle> {
         // SAFETY: it was exported by a device of the same physical device, and this back end's is never dedicated.
         let mut imported = unsafe { Memory::import(&self.importer, memory.handle, memory.size, memory.type_index) }?;
-        Ok(Handle::new(imported.map()? as u64 + offset, imported))
+        // SAFETY: all of lavapipe's memory is host-visible, and this import is new.
+        Ok(Handle::new(unsafe { imported.map() }? as u64 + offset, imported))
     }
 
     fn allocate(&self, size: u64, type_index: u32) -> Result<ExportedMemory> {

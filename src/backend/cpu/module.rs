@@ -27,6 +27,7 @@ use crate::{
 pub(super) const INSTANCE_PREFIX: &str = "vkcuda_instance_";
 /// Exported by the prelude, so that the addresses of the other symbols can be worked out.
 const ANCHOR: &str = "vkcuda_anchor";
+const BUILT_IN_VARIABLES: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
 const MOST_STATIC_SHARED_BYTES: u64 = 48 << 10;
 
 /// Held while the host copies to or from a variable, which two streams may ask for at once.
@@ -77,13 +78,15 @@ pub(super) struct SharedObject {
     contents: Contents,
     kernels: HashMap<String, LoadedKernel>,
     variables: HashMap<String, Global>,
+    /// Of all its kernels together, since symbols do not tell whose each array is.
+    static_shared_bytes: u32,
     _library: libloading::Library,
 }
 
 impl SharedObject {
     /// # Safety
     /// `path` holds `bytes`, which were built from `source` behind our prelude, and run no code when they are loaded.
-    pub unsafe fn load(path: &Path, bytes: &[u8], source: &Source, warnings: String) -> Result<Self> {
+    pub unsafe fn load(path: &Path, bytes: &[u8], source: &Source, mut contents: Contents) -> Result<Self> {
         let failed = |error: libloading::Error| {
             let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
             Error::new(ErrorKind::Compile, format!("cannot load the compiled {}: {reason}", source.name))
@@ -109,7 +112,7 @@ impl SharedObject {
         };
 
         let (mut kernels, mut variables, mut instances) = (HashMap::new(), HashMap::new(), Vec::new());
-        let (mut contents, mut entries) = (Contents { warnings, ..Contents::default() }, HashMap::new());
+        let (mut entries, mut static_shared_bytes) = (HashMap::new(), 0_u64);
         for symbol in file.symbols().filter(|symbol| symbol.size() > 0) {
             let (name, address) = (symbol.name().unwrap_or_default(), base + symbol.address());
             let Some(section) = symbol.section_index().and_then(|index| file.section_by_index(index).ok()) else {
@@ -122,6 +125,8 @@ impl SharedObject {
                 let log = format!("{} uses too much shared data: the limit is 48 KiB", Symbol::new(name).name);
                 return Err(did_not_compile(source, &log).with_remedy("make it extern __shared__"));
             } else if symbol.kind() != SymbolKind::Data {
+                let is_own = name.contains("vkcuda_") || BUILT_IN_VARIABLES.contains(&&*Symbol::new(name).name);
+                static_shared_bytes += if symbol.kind() == SymbolKind::Tls && !is_own { symbol.size() } else { 0 };
                 continue;
             } else if let Some(kernel) = kernel_of_entry(name) {
                 let Some([run, count, sizes]) = words(address, 3).and_then(|entry| <[u64; 3]>::try_from(entry).ok())
@@ -152,7 +157,8 @@ impl SharedObject {
         contents.instances = instances.into_iter().filter_map(named).collect();
         contents.variables.retain(|variable| !variable.is_private() && !variable.name.contains("vkcuda_kernel_"));
         variables.retain(|name, _| contents.variables.iter().any(|variable| variable.linker_name == *name));
-        Ok(Self { contents, kernels, variables, _library: library })
+        let static_shared_bytes = static_shared_bytes.min(MOST_STATIC_SHARED_BYTES) as u32;
+        Ok(Self { contents, kernels, variables, static_shared_bytes, _library: library })
     }
 }
 
@@ -177,7 +183,9 @@ impl Module for SharedObject {
         Ok(self.kernels.get(linker_name).map(|kernel| Kernel {
             raw: ptr::from_ref(kernel) as u64,
             parameter_sizes: Some(kernel.parameter_sizes.clone()),
+            parameter_offsets: None,
             max_block_threads: 1024,
+            static_shared_bytes: self.static_shared_bytes,
             max_shared_bytes: DYNAMIC_SHARED_BYTES,
         }))
     }

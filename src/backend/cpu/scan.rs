@@ -22,6 +22,7 @@ const MEANINGS: &str = "#define __global__ __attribute__((always_inline))
 #define __shared__ thread_local
 #define __dynamic__ __thread
 #define __variable__ __attribute__((used))
+#define __constant_variable__ __attribute__((used, annotate(\"constant\")))
 ";
 
 pub(super) struct Scanned {
@@ -191,7 +192,8 @@ impl Scan<'_> {
         let is_function = self.text(end) == "operator" || (self.text(end) == "(" && self.text(end + 1) != "*");
         let is_lambda = index > 0 && self.text(index - 1) == "]";
         if !is_function && !is_lambda && !(start..end).any(|at| self.text(at) == "__shared__") {
-            self.edits.push((self.tokens[index].start, self.tokens[index].end(), "__variable__".into()));
+            let meaning = if self.text(index) == "__constant__" { "__constant_variable__" } else { "__variable__" };
+            self.edits.push((self.tokens[index].start, self.tokens[index].end(), meaning.into()));
         }
     }
 

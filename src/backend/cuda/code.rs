@@ -1,5 +1,7 @@
 //! Recognises compiled code. The driver takes no length, so it would read past the end of a file that was cut short.
 
+use object::{Object as _, ObjectSection, ObjectSymbol, read::elf::ElfFile64};
+
 use crate::error::{Error, ErrorKind, Result};
 
 const ELF_64_LITTLE_ENDIAN: &[u8] = b"\x7fELF\x02\x01";
@@ -7,8 +9,11 @@ const ELF_MACHINE_CUDA: u64 = 190;
 const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 
 /// A cubin, a fatbin or PTX that is whole, aligned, and followed by a NUL.
+#[derive(Clone)]
 pub(super) struct Code {
     pub words: Vec<u64>,
+    /// In bytes. It counts the NUL only in PTX.
+    pub len: usize,
     /// What follows `.version`, in PTX.
     pub ptx_version: Option<String>,
 }
@@ -29,7 +34,20 @@ impl Code {
         }
         let mut words = vec![0u64; bytes.len() / 8 + 1];
         bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Ok(Self { words, ptx_version: version })
+        let len = bytes.len() + usize::from(version.is_some() && bytes.last() != Some(&0));
+        Ok(Self { words, len, ptx_version: version })
+    }
+
+    /// Sets what a pointer in a cubin's constant memory starts as. Gives `None` if there is no such pointer.
+    pub fn set_pointer(&mut self, linker_name: &str, address: u64) -> Option<()> {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.words);
+        let file: ElfFile64<'_> = ElfFile64::parse(&*bytes).ok()?;
+        let symbol = file.symbol_by_name(linker_name).filter(|symbol| symbol.size() == 8)?;
+        let section = file.section_by_index(symbol.section_index()?).ok()?;
+        let ((start, size), within) = (section.file_range()?, symbol.address().checked_sub(section.address())?);
+        let at = usize::try_from(start.checked_add(within)?).ok().filter(|_| within.saturating_add(8) <= size)?;
+        bytes.get_mut(at..)?.get_mut(..8)?.copy_from_slice(&address.to_le_bytes());
+        Some(())
     }
 }
 

@@ -143,7 +143,12 @@ impl Driver {
             call!(self.cuDeviceGetUuid_v2(&mut uuid, device))?;
         }
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
-        Ok(Candidate { ordinal, name, identity: Identity::Uuid(Uuid(uuid)) })
+        Ok(Candidate {
+            ordinal,
+            name,
+            identity: Identity::Uuid(Uuid(uuid)),
+            architecture: Some(self.architecture(device)?),
+        })
     }
 }
 

@@ -5,6 +5,7 @@ mod clock;
 mod code;
 mod context;
 pub(super) mod describe;
+mod hazard;
 mod includes;
 mod libraries;
 mod memory;
@@ -18,7 +19,7 @@ pub(super) mod sys;
 mod tests;
 mod texel_sizes;
 
-use std::{ptr, sync::Arc};
+use std::{ops::RangeInclusive, ptr, sync::Arc};
 
 pub(super) use libraries::{candidates, components, remedy_for_missing_vulkan};
 pub(crate) use stream::CudaStream;
@@ -51,6 +52,18 @@ pub(super) const CAPABILITIES: Capabilities = Capabilities {
     shares_with_cuda_programs: true,
     is_software: false,
 };
+
+/// The architectures whose kernels take 32 bits of a handle, which is what Vulkan gives: Turing to Hopper. NVIDIA's own
+/// kernels for later ones ask for 64.
+const IN_QUEUE_ARCHITECTURES: RangeInclusive<i32> = 75..=90;
+
+pub(super) fn in_queue_refusal(architecture: i32) -> Option<Error> {
+    if !IN_QUEUE_ARCHITECTURES.contains(&architecture) {
+        return Some(Error::unsupported(format!("the width of a surface's handle is not known for sm_{architecture}")));
+    }
+    let too_old = || Error::unsupported("NVIDIA's drivers before 550 do not tell where a kernel's parameters lie");
+    libraries::introspection().is_none().then(|| too_old().with_remedy("update the driver"))
+}
 
 pub(crate) struct CudaDevice {
     context: Arc<Context>,

@@ -13,6 +13,7 @@ use object::{Object as _, ObjectSection, ObjectSymbol, read::elf::ElfFile64};
 use super::{
     code::Code,
     context::{Context, Free, Object},
+    hazard,
     libraries::introspection,
     nvrtc::Compiled,
     ptx,
@@ -23,8 +24,11 @@ use super::{
 use crate::{
     backend::{Contents, Global, Kernel, Module, compile::Symbol, ffi::library::call},
     error::{DriverCode, Error, ErrorKind, Result},
+    vulkan::KernelTables,
 };
 
+/// The variable of the prelude through which a kernel in a Vulkan queue reports a trap.
+pub(super) const TRAP_REPORT_SYMBOL: &str = "_ZN14vkcuda_checked11trap_reportIvEE";
 const LOG_BYTES: usize = 16 << 10;
 
 pub(super) struct CudaModule {
@@ -32,6 +36,9 @@ pub(super) struct CudaModule {
     contents: Contents,
     /// By kernel, where PTX tells.
     parameter_sizes: HashMap<String, Option<Vec<usize>>>,
+    /// For Vulkan, with those of the prelude's pointers that it uses.
+    code: Code,
+    pointers: Vec<&'static str>,
     _texel_sizes: Arc<TexelSizes>,
 }
 
@@ -67,10 +74,14 @@ impl CudaModule {
         let mut kernels: Vec<_> = declared.kernels.keys().map(|name| Symbol::new(name)).collect();
         kernels.sort_by(|a, b| a.name.cmp(&b.name).then(a.parameters.cmp(&b.parameters)));
         let variables = declared.variables.iter().map(|name| Symbol::new(name)).filter(|it| !it.is_private()).collect();
-        let contents = Contents { kernels, variables, instances, warnings };
-        let module = Self { object, contents, parameter_sizes: declared.kernels, _texel_sizes: texel_sizes.clone() };
+        let hazard = if ptx.is_empty() { hazard::of_binary(&bytes) } else { hazard::of_ptx(&ptx) };
+        let contents = Contents { kernels, variables, instances, warnings, hazard };
         // One mention is its declaration.
-        if ptx.matches(POINTER_SYMBOL).nth(1).is_some()
+        let is_used = |symbol: &&str| ptx.matches(symbol).nth(1).is_some();
+        let pointers = [POINTER_SYMBOL, TRAP_REPORT_SYMBOL].into_iter().filter(is_used).collect();
+        let (parameter_sizes, _texel_sizes) = (declared.kernels, texel_sizes.clone());
+        let module = Self { object, contents, parameter_sizes, code, pointers, _texel_sizes };
+        if module.pointers.contains(&POINTER_SYMBOL)
             && let Some(pointer) = module.global(POINTER_SYMBOL)?.filter(|pointer| pointer.bytes == size_of::<Raw>())
         {
             let table = texel_sizes.address();
@@ -106,20 +117,23 @@ impl CudaModule {
         Ok(is_there.then_some(Global { address, bytes, is_writable: true }))
     }
 
-    fn parameter_sizes(&self, name: &str, function: Raw) -> Result<Option<Vec<usize>>> {
-        let known = self.parameter_sizes.get(name).cloned().flatten();
-        let (None, Some(asking)) = (&known, introspection()) else { return Ok(known) };
-        let mut sizes = Vec::new();
-        loop {
+    /// The offset and the size of each parameter, unless the driver is too old to tell.
+    fn parameters(&self, name: &str, function: Raw) -> Result<Option<(Vec<usize>, Vec<usize>)>> {
+        let Some(asking) = introspection() else { return Ok(None) };
+        let count = self.parameter_sizes.get(name).and_then(|sizes| Some(sizes.as_ref()?.len()));
+        let (mut offsets, mut sizes) = (Vec::new(), Vec::new());
+        while Some(sizes.len()) != count {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: it writes two sizes.
             match unsafe { (asking.cuFuncGetParamInfo)(function, sizes.len(), &mut offset, &mut size) } {
                 // The driver tells the count only by this failure, which compute-sanitizer reports as an error.
-                CUDA_ERROR_INVALID_VALUE => return Ok(Some(sizes)),
+                CUDA_ERROR_INVALID_VALUE => break,
                 status => self.object.context.driver.check("cuFuncGetParamInfo", status)?,
             }
+            offsets.push(offset);
             sizes.push(size);
         }
+        Ok(Some((offsets, sizes)))
     }
 }
 
@@ -194,14 +208,18 @@ impl Module for CudaModule {
             unsafe { call!(driver.cuFuncGetAttribute(&mut value, attribute, raw)) }.map(|()| value.cast_unsigned())
         };
         // A kernel has to opt in to more than 48 KiB. What a launch does not ask for stays with the cache.
+        let static_shared_bytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
         let max_shared_bytes = (context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?)
-            .saturating_sub(attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
+            .saturating_sub(static_shared_bytes);
         let dynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: it takes no pointer.
         unsafe { call!(driver.cuFuncSetAttribute(raw, dynamic, max_shared_bytes.cast_signed())) }?;
+        let (parameter_offsets, sizes) = self.parameters(linker_name, raw)?.unzip();
         Ok(Some(Kernel {
             raw,
-            parameter_sizes: self.parameter_sizes(linker_name, raw)?,
+            parameter_sizes: sizes.or_else(|| self.parameter_sizes.get(linker_name).cloned().flatten()),
+            parameter_offsets,
+            static_shared_bytes,
             max_block_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             max_shared_bytes,
         }))
@@ -225,6 +243,19 @@ impl Module for CudaModule {
         let (driver, _current) = (self.object.context.driver, self.object.context.enter()?);
         // SAFETY: the caller's promise. The copy has finished when the call returns.
         unsafe { call!(driver.cuMemcpyDtoH_v2(into.as_mut_ptr().cast(), address, into.len())) }
+    }
+
+    fn code_for_vulkan(&self, tables: &KernelTables) -> Result<(Vec<u64>, usize)> {
+        let mut code = self.code.clone();
+        for &symbol in &self.pointers {
+            let address =
+                if symbol == POINTER_SYMBOL { tables.texel_sizes_address() } else { tables.trap_report_address() };
+            code.set_pointer(symbol, address).ok_or_else(|| {
+                Error::unsupported("NVRTC gave no cubin for this GPU, which a launch in a queue needs")
+                    .with_remedy("install a newer NVRTC")
+            })?;
+        }
+        Ok((code.words, code.len))
     }
 
     fn raw(&self) -> Option<u64> {

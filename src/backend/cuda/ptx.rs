@@ -9,7 +9,7 @@ pub(super) struct Declarations {
     pub variables: Vec<String>,
 }
 
-fn without_comments(ptx: &str) -> String {
+pub(super) fn without_comments(ptx: &str) -> String {
     let (mut text, mut rest) = (String::with_capacity(ptx.len()), ptx);
     while let Some(at) = rest.find(['/', '"']) {
         let (before, from) = rest.split_at(at);
@@ -23,7 +23,7 @@ fn without_comments(ptx: &str) -> String {
     text + rest
 }
 
-fn is_in_name(letter: char) -> bool {
+pub(super) fn is_in_name(letter: char) -> bool {
     letter.is_alphanumeric() || "_$%".contains(letter)
 }
 

@@ -99,7 +99,7 @@ impl Hip {
         let candidate = |ordinal| {
             let device = self.properties(ordinal)?;
             let identity = Identity::Pci([device.pciDomainID, device.pciBusID, device.pciDeviceID]);
-            Ok(Candidate { ordinal: ordinal as usize, name: text(&device.name), identity })
+            Ok(Candidate { ordinal: ordinal as usize, name: text(&device.name), identity, architecture: None })
         };
         (0..count).map(candidate).collect()
     }

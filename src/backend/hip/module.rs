@@ -3,7 +3,7 @@
 
 use std::{ffi::CString, sync::Arc};
 
-use object::{Object as _, ObjectSymbol, SymbolKind, read::elf::ElfFile64};
+use object::{Object as _, ObjectSection, ObjectSymbol, SymbolKind, read::elf::ElfFile64};
 
 use super::{
     HipDevice,
@@ -12,7 +12,11 @@ use super::{
     trap::TrapReport,
 };
 use crate::{
-    backend::{Contents, Global, Kernel, Module, compile::Symbol, ffi::library::call},
+    backend::{
+        Contents, Global, Kernel, Module,
+        compile::{Hazard, Symbol, hazard::is_users},
+        ffi::library::call,
+    },
     error::Result,
 };
 
@@ -39,7 +43,7 @@ impl HipModule {
             object
         };
         let kernels = entries.iter().map(|entry| Symbol::new(&entry.name)).collect();
-        let contents = Contents { kernels, variables: variables(&code), instances, warnings };
+        let contents = Contents { kernels, variables: variables(&code), instances, warnings, hazard: hazard(&code) };
         Ok(Self {
             object,
             contents,
@@ -58,6 +62,24 @@ pub(super) fn variables(code: &[u8]) -> Vec<Symbol> {
     names.filter(|name| !name.ends_with(".kd")).map(Symbol::new).filter(|symbol| !symbol.is_private()).collect()
 }
 
+/// What would keep the same source out of a Vulkan queue on an NVIDIA GPU, as far as a code object tells.
+pub(super) fn hazard(code: &[u8]) -> Option<Hazard> {
+    let has = |text: &[u8]| code.windows(text.len()).any(|bytes| bytes == text);
+    if has(b"hidden_hostcall_buffer") {
+        return Some(Hazard::DriverFunction("printf or malloc".into()));
+    }
+    // The byte is MessagePack's `true`.
+    if has(b".uses_dynamic_stack\xc3") {
+        return Some(Hazard::CallThroughPointer);
+    }
+    let file: ElfFile64<'_> = ElfFile64::parse(code).ok()?;
+    file.dynamic_symbols().filter(|symbol| symbol.kind() == SymbolKind::Data).find_map(|symbol| {
+        let (name, section) = (symbol.name().ok()?, file.section_by_index(symbol.section_index()?).ok()?);
+        let is_writable = matches!(section.name(), Ok(".data" | ".bss")) && is_users(name);
+        is_writable.then(|| Hazard::ChangedVariable(Symbol::new(name).name))
+    })
+}
+
 impl Module for HipModule {
     fn contents(&self) -> &Contents {
         &self.contents
@@ -72,7 +94,9 @@ impl Module for HipModule {
         Ok(Some(Kernel {
             raw,
             parameter_sizes: Some(entry.parameter_sizes.clone()),
+            parameter_offsets: None,
             max_block_threads: entry.max_block_threads,
+            static_shared_bytes: entry.static_shared_bytes,
             max_shared_bytes: self.shared_bytes.saturating_sub(entry.static_shared_bytes),
         }))
     }

@@ -2,12 +2,12 @@
 
 use std::{any::type_name, fmt, marker::PhantomData, slice};
 
-use super::StreamId;
+use super::ScopeId;
 use crate::{gpu::Scope, types::ResourceId};
 
-pub(super) type Origin = (StreamId, ResourceId);
+pub(super) type Origin = (ScopeId, ResourceId);
 
-/// A driver's handle or an address, with the stream and the resource that it came from.
+/// A driver's handle or an address, with the scope and the resource that it came from.
 #[derive(Clone, Copy)]
 pub(super) struct Tagged<'a> {
     pub raw: u64,
@@ -16,8 +16,8 @@ pub(super) struct Tagged<'a> {
 }
 
 impl Tagged<'_> {
-    pub fn new(raw: u64, stream: StreamId, resource: ResourceId) -> Self {
-        Self { raw, origin: (stream, resource), scope: PhantomData }
+    pub fn new(raw: u64, scope: ScopeId, resource: ResourceId) -> Self {
+        Self { raw, origin: (scope, resource), scope: PhantomData }
     }
 }
 
@@ -85,7 +85,7 @@ macro_rules! handles {
     ($($name:ident $(<$element:ident>)?;)*) => {$(
         impl<$($element)?> $name<'_, $($element)?> {
             /// The same as an integer, for a buffer or a launcher of your own. It is valid only for
-            /// work that is enqueued on this scope's stream before the scope ends.
+            /// this scope's work, and a queue's scope gives other values than a stream's.
             pub fn raw(self) -> u64 {
                 self.0.raw
             }

@@ -5,9 +5,10 @@ use std::{
     ops::{Range, RangeBounds},
 };
 
+use ash::vk;
 use bytemuck::Pod;
 
-use super::{DevicePointer, Region, Scope, Texture};
+use super::{DevicePointer, Region, Scope, Texture, copy::BufferHome};
 use crate::{
     backend::{Limits, TextureSource},
     error::{Error, Result},
@@ -26,6 +27,10 @@ pub struct CudaBuffer<'a, T: Pod> {
 impl Scope {
     /// Takes a buffer until the scope ends. The scope's later work sees every earlier write to it.
     pub fn buffer<'a, T: Pod>(&'a self, buffer: &'a Buffer<T>) -> Result<CudaBuffer<'a, T>> {
+        if self.is_in_queue() && !buffer.usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS) {
+            return Err(Error::unsupported("a queue's scope reaches a buffer by its address, and this one has none")
+                .with_remedy("create it with the usage SHADER_DEVICE_ADDRESS, or use a stream"));
+        }
         self.take(&buffer.keeper)?;
         Ok(CudaBuffer { scope: self, buffer })
     }
@@ -46,7 +51,8 @@ impl<'a, T: Pod> CudaBuffer<'a, T> {
     /// A range of elements, all of them for `..`, to [copy](Scope::copy) from or to.
     pub fn region(self, range: impl RangeBounds<usize>) -> Result<Region<'a>> {
         let Range { start, end } = self.buffer.byte_range(range)?;
-        Ok(Region::of_bytes(Some(self.pointer().0), self.address() + start, end - start))
+        let home = BufferHome { buffer: self.buffer.raw(), usage: self.buffer.usage, offset: start };
+        Ok(Region::of_bytes(Some((self.pointer().0, home)), self.address() + start, end - start))
     }
 
     /// A range of elements as texels of `format`, which a kernel reads by index with `tex1Dfetch`. There is no
@@ -89,6 +95,7 @@ impl<'a, T: Pod> CudaBuffer<'a, T> {
         format: Format,
         sampler: &Sampler,
     ) -> Result<Texture<'a>> {
+        self.scope.needs_stream("textures over buffers")?;
         let make = || {
             sampler.validate(format, false)?;
             self.scope.context.compute.texture(source, format, sampler)
@@ -97,7 +104,7 @@ impl<'a, T: Pod> CudaBuffer<'a, T> {
     }
 
     fn address(self) -> u64 {
-        self.buffer.keeper.mapping.raw
+        self.scope.launcher().and(self.buffer.vulkan_address).unwrap_or(self.buffer.keeper.mapping.raw)
     }
 
     fn limits(self) -> &'a Limits {

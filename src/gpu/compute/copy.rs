@@ -3,12 +3,14 @@
 
 use std::{array, fmt};
 
-use super::{Scope, arguments::Tagged};
+use ash::vk;
+
+use super::{Scope, arguments::Tagged, scope::Sink};
 use crate::{
     backend::{BoxCopy, Level, Place},
     error::{Error, ErrorKind, Result},
     sync::{Activity, EventKind},
-    types::Format,
+    types::{Format, Shape},
 };
 
 /// One side of a [copy](Scope::copy): a box in a mip level, or a run of bytes.
@@ -20,34 +22,55 @@ pub struct Region<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Span {
+pub(super) enum Span {
     Texels(Texels),
     Bytes(Bytes),
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Texels {
+pub(super) struct Texels {
+    pub home: ImageHome,
     level: Level,
-    format: Format,
-    origin: [u32; 3],
-    extent: [u32; 3],
+    pub format: Format,
+    pub origin: [u32; 3],
+    pub extent: [u32; 3],
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Bytes {
+pub(super) struct Bytes {
+    /// `None` for the user's own memory.
+    pub home: Option<BufferHome>,
     address: u64,
-    len: u64,
-    row_pitch: Option<u64>,
+    pub len: u64,
+    pub row_pitch: Option<u64>,
+}
+
+/// Where Vulkan finds a region of an image.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ImageHome {
+    pub image: vk::Image,
+    pub usage: vk::ImageUsageFlags,
+    pub shape: Shape,
+    pub level: u32,
+}
+
+/// Where Vulkan finds a region of a buffer.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BufferHome {
+    pub buffer: vk::Buffer,
+    pub usage: vk::BufferUsageFlags,
+    pub offset: u64,
 }
 
 impl<'a> Region<'a> {
-    pub(super) fn of_level(image: Tagged<'a>, level: Level, format: Format) -> Self {
-        let texels = Texels { level, format, origin: [0; 3], extent: level.extent };
+    pub(super) fn of_level((image, home): (Tagged<'a>, ImageHome), level: Level, format: Format) -> Self {
+        let texels = Texels { home, level, format, origin: [0; 3], extent: level.extent };
         Self { resource: Some(image), span: Span::Texels(texels) }
     }
 
-    pub(super) fn of_bytes(resource: Option<Tagged<'a>>, address: u64, len: u64) -> Self {
-        Self { resource, span: Span::Bytes(Bytes { address, len, row_pitch: None }) }
+    pub(super) fn of_bytes(buffer: Option<(Tagged<'a>, BufferHome)>, address: u64, len: u64) -> Self {
+        let (resource, home) = buffer.unzip();
+        Self { resource, span: Span::Bytes(Bytes { home, address, len, row_pitch: None }) }
     }
 
     /// `len` bytes of the program's own device memory: on the CPU back end, host memory.
@@ -65,19 +88,7 @@ impl<'a> Region<'a> {
         let Span::Texels(whole) = self.span else {
             return Err(Error::invalid("only a region of an image can be cropped").with_remedy("take a shorter range"));
         };
-        for axis in 0..3 {
-            let side = if axis < 2 { whole.format.block_side() } else { 1 };
-            let end = origin[axis].checked_add(extent[axis]).filter(|&end| end <= whole.extent[axis]);
-            let Some(end) = end.filter(|_| extent[axis] > 0) else {
-                return Err(Error::invalid(format!(
-                    "{extent:?} at {origin:?} is empty or not within {:?}",
-                    whole.extent
-                )));
-            };
-            if !origin[axis].is_multiple_of(side) || !(end.is_multiple_of(side) || end == whole.extent[axis]) {
-                return Err(Error::invalid(format!("{extent:?} at {origin:?} cuts through {} blocks", whole.format)));
-            }
-        }
+        whole.format.check_box(origin, extent, whole.extent)?;
         let origin = array::from_fn(|axis| whole.origin[axis] + origin[axis]);
         Ok(Self { span: Span::Texels(Texels { origin, extent, ..whole }), ..self })
     }
@@ -98,18 +109,25 @@ impl Scope {
     /// Two images need the same extent and texel size. A run of bytes must be long enough for an image's rows, or
     /// as long as another run.
     pub fn copy(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
-        let mut lane = self.lane.borrow_mut();
         let origins = [from.resource, to.resource].into_iter().flatten().map(|resource| resource.origin);
-        if origins.clone().any(|(stream, _)| stream != self.stream_id) {
-            return Err(Error::new(ErrorKind::OutOfTurn, "a region of the copy came from another stream's scope"));
+        if origins.clone().any(|(scope, _)| scope != self.id) {
+            let message = "a region of the copy came from another stream's or queue's scope";
+            return Err(Error::new(ErrorKind::OutOfTurn, message));
         }
-        let copy = plan(from.span, to.span)?;
+        let (copy, resources) = (plan(from.span, to.span)?, origins.map(|(_, resource)| resource));
         if copy.extent.contains(&0) {
             return Ok(());
         }
-        let describe = || Activity::new(EventKind::Copy, "copy", origins.map(|(_, resource)| resource));
-        // SAFETY: each box is within its region, which this scope holds or the user vouched for, and they are apart.
-        self.context.health.note(lane.enqueue(describe, |stream| unsafe { stream.copy(&copy) }))
+        match &mut *self.sink.borrow_mut() {
+            Sink::Stream(lane) => {
+                let describe = || Activity::new(EventKind::Copy, "copy", resources);
+                // SAFETY: each box is within its region, which this scope holds or the user vouched for, and they are
+                // apart.
+                self.context.health.note(lane.enqueue(describe, |stream| unsafe { stream.copy(&copy) }))
+            }
+            // SAFETY: as above.
+            Sink::Queue(script) => unsafe { script.add_copy(copy, [from.span, to.span], resources) },
+        }
     }
 }
 
@@ -125,7 +143,7 @@ fn plan(from: Span, to: Span) -> Result<BoxCopy> {
                 )));
             }
             let meet = |axis: usize| from.origin[axis].abs_diff(to.origin[axis]) < from.extent[axis];
-            if from.level == to.level && (0..3).all(meet) {
+            if (from.home.image, from.home.level) == (to.home.image, to.home.level) && (0..3).all(meet) {
                 return overlap();
             }
             Ok(from.copy(from.side(), to.side()))

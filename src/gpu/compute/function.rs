@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Module, module::Build};
+use super::{Module, in_queue::QueueKernel, module::Build};
 use crate::{
     backend::{Kernel, compile::Symbol},
     error::{Error, Result},
@@ -23,18 +23,30 @@ pub(crate) struct Entry {
     /// Only its limits and parameters count. They are the same in every build.
     described: Kernel,
     bound: OnceLock<Kernel>,
+    pub(super) in_queue: OnceLock<QueueKernel>,
 }
 
 impl Entry {
     pub(super) fn new(symbol: Symbol, described: Kernel) -> Self {
         let Symbol { linker_name, name, .. } = symbol;
-        Self { id: FunctionId::next(), name: name.into(), linker_name, described, bound: OnceLock::new() }
+        Self {
+            id: FunctionId::next(),
+            name: name.into(),
+            linker_name,
+            described,
+            bound: OnceLock::new(),
+            in_queue: OnceLock::new(),
+        }
     }
 
-    fn kernel_in(&self, build: &Build) -> Result<Kernel> {
+    pub(super) fn kernel_in(&self, build: &Build) -> Result<Kernel> {
         build.kernel(&self.linker_name)?.ok_or_else(|| {
             Error::invalid(format!("the kernel {} has gone from its source, which was compiled again", self.name))
         })
+    }
+
+    pub(super) fn bound(&self) -> Option<&Kernel> {
+        self.bound.get()
     }
 
     /// The kernel to launch, which is that of the `build` at the first call.
@@ -120,6 +132,23 @@ impl Function {
     pub fn max_cooperative_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
         let multiprocessors = self.module.context().compute.limits().multiprocessors;
         Ok(self.blocks_per_multiprocessor(threads, shared_bytes)?.saturating_mul(multiprocessors))
+    }
+
+    /// Whether a [queue's scope](crate::Queue::scope) takes this kernel and, if not, why. It loads the kernel for that.
+    pub fn supports_in_queue(&self) -> Result<()> {
+        self.queue_kernel().map(drop)
+    }
+
+    pub(super) fn queue_kernel(&self) -> Result<&QueueKernel> {
+        if let Some(variable) = self.module.changed_variable() {
+            return Err(Error::unsupported(format!(
+                "the kernel {} cannot run in a queue: the host has changed the variable {variable}, of which Vulkan has \
+                 its own copy",
+                self.name()
+            ))
+            .with_remedy("pass those values as an argument or in a buffer, or use a stream"));
+        }
+        self.entry.queue_kernel(self.module.context(), || self.module.use_latest())
     }
 
     /// The `CUfunction`, on the CUDA back end. It is valid for as long as this function.

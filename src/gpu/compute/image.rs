@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, marker::PhantomData};
 
-use super::{DevicePointer, Region, Scope, Surface, Texture};
+use super::{DevicePointer, Region, Scope, Surface, Texture, copy::ImageHome};
 use crate::{
     backend::{Level, Place, TextureSource},
     error::{Error, Result},
@@ -48,6 +48,9 @@ impl<'a> CudaImage<'a> {
             return Err(Error::unsupported("an image with linear tiling has no surfaces")
                 .with_remedy("write through its pointer and row pitch"));
         }
+        if let Some(raw) = self.scope.surface_in_queue(self.image, level)? {
+            return Ok(Surface(self.scope.tag(&self.image.keeper, raw)));
+        }
         let make = || self.scope.context.compute.surface(&found, format);
         self.scope.view(&self.image.keeper, ViewKey::Surface { level }, make).map(Surface)
     }
@@ -58,6 +61,9 @@ impl<'a> CudaImage<'a> {
         let Image { keeper, levels, .. } = self.image;
         if levels.len() == 1 {
             return self.level_texture(0, sampler);
+        }
+        if let Some(raw) = self.scope.texture_in_queue(self.image, None, sampler)? {
+            return Ok(Texture(self.scope.tag(keeper, raw)));
         }
         let raw = if matches!(levels[0].place, Place::Array(_)) { keeper.mapping.raw } else { 0 };
         self.texture_of(None, TextureSource::Mipmapped { raw, levels }, sampler)
@@ -72,6 +78,9 @@ impl<'a> CudaImage<'a> {
         if is_in_layered_chain && !sampler.normalized_coordinates {
             return Err(Error::unsupported("an image with both layers and mip levels needs normalised coordinates")
                 .with_remedy("divide by the level's size, or read its surface"));
+        }
+        if let Some(raw) = self.scope.texture_in_queue(self.image, Some(level), sampler)? {
+            return Ok(Texture(self.scope.tag(&self.image.keeper, raw)));
         }
         let source = match found.place {
             // NVIDIA's texture over such a level's own array looks for later layers in the wrong place.
@@ -95,6 +104,7 @@ impl<'a> CudaImage<'a> {
 
     /// The first texel of an image with [linear tiling](ImageDesc::with_linear_tiling), and the bytes between rows.
     pub fn pointer_and_pitch(self) -> Result<(DevicePointer<'a, u8>, u64)> {
+        self.scope.needs_stream("pointer to an image")?;
         match self.level(0)?.place {
             Place::Pitched { address, row_pitch, .. } if self.desc().is_linear() => {
                 Ok((DevicePointer(self.scope.tag(&self.image.keeper, address), PhantomData), row_pitch))
@@ -106,13 +116,16 @@ impl<'a> CudaImage<'a> {
 
     /// One mip level, with all its layers, to [copy](Scope::copy) from or to.
     pub fn region(self, level: u32) -> Result<Region<'a>> {
-        Ok(Region::of_level(self.scope.tag(&self.image.keeper, level.into()), self.level(level)?, self.desc().format()))
+        let (image, desc) = (self.image, self.desc());
+        let home = ImageHome { image: image.raw(), usage: image.allows.usage, shape: desc.shape(), level };
+        Ok(Region::of_level((self.scope.tag(&image.keeper, level.into()), home), self.level(level)?, desc.format()))
     }
 
     /// A mip level's `cudaArray_t`, for work that is enqueued on this scope's stream before the scope ends.
     ///
     /// Where the image has both layers and levels, a texture over it reads only the first layer right.
     pub fn raw_array(self, level: u32) -> Result<*mut c_void> {
+        self.scope.needs_stream("CUDA arrays")?;
         match self.level(level)?.place {
             Place::Array(raw) => Ok(raw as _),
             Place::Pitched { .. } => {

@@ -1,24 +1,25 @@
 //! Checks and launches kernels.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::{ffi::c_void, sync::Arc};
 
 use smallvec::SmallVec;
 
-use super::{Argument, Arguments, BuiltIn, Scope, StreamId};
+use super::{Argument, Arguments, BuiltIn, Module, Scope, ScopeId, scope::Sink};
 use crate::{
-    backend::{Kernel, Limits},
+    backend::{self, Kernel, Limits},
     error::{Error, ErrorKind, Result},
     gpu::{Entry, Function},
     sync::Activity,
     types::Grid,
 };
 
-/// Up to this many arguments are passed without allocating.
-const INLINE_ARGUMENTS: usize = 32;
+/// To a launch's arguments. Up to 32 are passed without allocating.
+pub(super) type Pointers = SmallVec<[*const c_void; 32]>;
 
 impl Scope {
-    /// Enqueues a kernel. The grid, and the number and sizes of the arguments, are checked against it first.
+    /// Enqueues a kernel. The grid, and the number and sizes of the arguments, are checked against it first. A queue's
+    /// scope also refuses what [`Function::supports_in_queue`] does.
     ///
     /// # Safety
     /// The arguments have the kernel's parameter types, and with them and this grid the kernel has no undefined
@@ -27,40 +28,53 @@ impl Scope {
         function.module.check_context(&self.context, format_args!("the kernel {}", function.name()))?;
         let kernel = function.kernel()?;
         check_grid(&grid, self.context.compute.limits(), kernel)?;
-        if grid.is_cooperative {
+        if self.is_in_queue() {
+            function.queue_kernel()?.check_grid(&grid)?;
+        } else if grid.is_cooperative {
             check_cooperative(&grid, function)?;
         }
+        let launched = (&function.entry, Some(&function.module));
         // SAFETY: the caller's promise; and a module is retired until its launches have run.
-        arguments
-            .with_kernel_values(|arguments| unsafe { self.enqueue_launch(&function.entry, kernel, grid, arguments) })
+        arguments.with_kernel_values(|arguments| unsafe { self.enqueue_launch(launched, kernel, grid, arguments) })
     }
 
     /// # Safety
     /// As [`Scope::launch`], and the context keeps `kernel`.
     pub(super) unsafe fn launch_built_in(&self, kernel: &BuiltIn, grid: Grid, arguments: impl Arguments) -> Result<()> {
-        let (entry, bound) = (&kernel.entry, self.context.health.note(kernel.entry.bind(|| kernel.build.clone()))?);
+        let (entry, build) = (&kernel.entry, || kernel.build.clone());
+        let bound = self.context.health.note(entry.bind(build))?;
         check_grid(&grid, self.context.compute.limits(), bound)?;
+        if self.is_in_queue() {
+            entry.queue_kernel(&self.context, build)?;
+        }
         // SAFETY: the caller's promise.
-        arguments.with_kernel_values(|arguments| unsafe { self.enqueue_launch(entry, bound, grid, arguments) })
+        arguments.with_kernel_values(|arguments| unsafe { self.enqueue_launch((entry, None), bound, grid, arguments) })
     }
 
     /// # Safety
-    /// As [`Scope::launch`]; the grid has been checked; and `kernel`'s module outlives the work.
+    /// As [`Scope::launch`], and the grid has been checked. `kernel` is the entry's, and either the module or the
+    /// context keeps it.
     unsafe fn enqueue_launch(
         &self,
-        entry: &Entry,
+        (entry, module): (&Arc<Entry>, Option<&Module>),
         kernel: &Kernel,
         grid: Grid,
         arguments: &[&dyn Argument],
     ) -> Result<()> {
-        let mut lane = self.lane.borrow_mut();
-        check_arguments(&entry.name, kernel, arguments, self.stream_id)?;
-        let pointers: SmallVec<[*const c_void; INLINE_ARGUMENTS]> =
-            arguments.iter().map(|argument| argument.kernel_value().bytes.as_ptr().cast()).collect();
+        check_arguments(&entry.name, kernel, arguments, self.id)?;
+        let values = arguments.iter().map(|argument| argument.kernel_value().bytes);
         let resources = arguments.iter().flat_map(|argument| argument.kernel_value().origins).map(|origin| origin.1);
-        let describe = || Activity::launch(entry.id, &entry.name, grid, resources);
-        // SAFETY: the sizes are checked, and the caller vouches for the rest.
-        self.context.health.note(lane.enqueue(describe, |stream| unsafe { stream.launch(kernel, &grid, &pointers) }))
+        match &mut *self.sink.borrow_mut() {
+            Sink::Stream(lane) => {
+                let pointers: Pointers = values.map(|bytes| bytes.as_ptr().cast()).collect();
+                let describe = || Activity::launch(entry.id, &entry.name, grid, resources);
+                // SAFETY: the sizes are checked, and the caller vouches for the rest.
+                let launch = |stream: &mut dyn backend::Stream| unsafe { stream.launch(kernel, &grid, &pointers) };
+                self.context.health.note(lane.enqueue(describe, launch))
+            }
+            // SAFETY: as above.
+            Sink::Queue(script) => unsafe { script.add_launch((entry, module), grid, values, resources) },
+        }
     }
 }
 
@@ -98,10 +112,11 @@ fn check_cooperative(grid: &Grid, function: &Function) -> Result<()> {
     .with_remedy("launch Function::max_cooperative_blocks of them, and let each loop over its work"))
 }
 
-fn check_arguments(name: &str, kernel: &Kernel, arguments: &[&dyn Argument], stream: StreamId) -> Result<()> {
-    let is_foreign = |argument: &&dyn Argument| argument.kernel_value().origins.iter().any(|origin| origin.0 != stream);
+fn check_arguments(name: &str, kernel: &Kernel, arguments: &[&dyn Argument], scope: ScopeId) -> Result<()> {
+    let is_foreign = |argument: &&dyn Argument| argument.kernel_value().origins.iter().any(|origin| origin.0 != scope);
     if let Some(index) = arguments.iter().position(is_foreign) {
-        let message = format!("argument {} of the kernel {name} came from another stream's scope", index + 1);
+        let message =
+            format!("argument {} of the kernel {name} came from another stream's or queue's scope", index + 1);
         return Err(Error::new(ErrorKind::OutOfTurn, message));
     }
     let Some(sizes) = &kernel.parameter_sizes else { return Ok(()) };

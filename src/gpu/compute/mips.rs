@@ -19,7 +19,7 @@ const TWO_LEVEL_THREADS: [u32; 3] = [4, 32, 1];
 
 /// A kernel of the library's own, which lives as long as its context.
 pub(crate) struct BuiltIn {
-    pub entry: Entry,
+    pub entry: Arc<Entry>,
     pub build: Build,
 }
 
@@ -70,6 +70,11 @@ impl Variant {
 }
 
 impl Context {
+    #[cfg(feature = "wgpu")]
+    pub(super) fn built_in_kernels(&self) -> Vec<Arc<BuiltIn>> {
+        lock(&self.mip_kernels).0.iter().map(|(_, kernel)| kernel.clone()).collect()
+    }
+
     /// Built on first use.
     fn mip_kernel(&self, variant: Variant) -> Result<Arc<BuiltIn>> {
         let mut cached = lock(&self.mip_kernels);
@@ -86,7 +91,7 @@ impl Context {
         let symbol = build.contents().kernels.first().cloned().unwrap_or_else(|| Symbol::new("downsample"));
         let kernel = build.kernel(&symbol.linker_name)?;
         let kernel = kernel.ok_or_else(|| Error::invalid("the kernel that makes mip levels is missing"))?;
-        let built_in = Arc::new(BuiltIn { entry: Entry::new(symbol, kernel), build });
+        let built_in = Arc::new(BuiltIn { entry: Arc::new(Entry::new(symbol, kernel)), build });
         cached.0.push((variant, built_in.clone()));
         Ok(built_in)
     }

@@ -6,6 +6,7 @@ mod composite;
 mod copy;
 mod function;
 mod image;
+mod in_queue;
 mod launch;
 mod mips;
 mod module;
@@ -13,7 +14,7 @@ mod scope;
 mod stream;
 mod variable;
 
-use self::scope::StreamId;
+use self::scope::ScopeId;
 pub use self::{
     arguments::{Argument, Arguments, DevicePointer, Surface, Texture},
     buffer::CudaBuffer,
@@ -21,6 +22,7 @@ pub use self::{
     copy::Region,
     function::Function,
     image::CudaImage,
+    in_queue::Encoder,
     module::Module,
     scope::Scope,
     stream::Stream,
@@ -28,5 +30,6 @@ pub use self::{
 };
 pub(crate) use self::{
     function::Entry,
+    in_queue::QueueScopes,
     mips::{BuiltIn, MipKernels},
 };

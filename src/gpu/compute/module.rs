@@ -4,8 +4,11 @@
 use std::{
     ffi::c_void,
     fmt,
-    sync::{Arc, Mutex},
+    ops::Deref,
+    sync::{Arc, Mutex, OnceLock},
 };
+
+use ash::vk;
 
 use super::{Entry, Function};
 use crate::{
@@ -17,12 +20,54 @@ use crate::{
     gpu::{Context, Gpu},
     os::{exclusive, lock},
     types::Source,
+    vulkan::{KernelModule, Launcher},
 };
 
 /// The most bytes of PTX, cubin or fatbin that are accepted.
 const MAX_CODE_BYTES: usize = 1 << 30;
 
-pub(super) type Build = Arc<dyn backend::Module>;
+/// The back end's module, and Vulkan's copy of it once a queue has needed that.
+#[derive(Clone)]
+pub(crate) struct Build(Arc<Copies>);
+
+struct Copies {
+    back_end: Box<dyn backend::Module>,
+    vulkan: Mutex<Option<KernelModule>>,
+}
+
+impl From<Box<dyn backend::Module>> for Build {
+    fn from(module: Box<dyn backend::Module>) -> Self {
+        Self(Arc::new(Copies { back_end: module, vulkan: Mutex::default() }))
+    }
+}
+
+impl Deref for Build {
+    type Target = dyn backend::Module;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0.back_end
+    }
+}
+
+impl Build {
+    /// Vulkan's handle for a kernel, which lives as long as this build.
+    ///
+    /// # Safety
+    /// The build has this kernel, and is of the launcher's device.
+    pub(super) unsafe fn vulkan_function(&self, launcher: &Launcher, linker_name: &str) -> Result<vk::CuFunctionNVX> {
+        let mut copy = lock(&self.0.vulkan);
+        let module = match copy.take() {
+            Some(module) => module,
+            None => {
+                let (words, len) = self.code_for_vulkan(launcher.tables()?)?;
+                // SAFETY: CUDA has loaded this code, in which only two pointers have changed since.
+                unsafe { launcher.load(&bytemuck::cast_slice(&words)[..len]) }?
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { copy.insert(module).function(linker_name) }
+    }
+}
 
 struct State {
     /// A new instance of a template needs a new build. Functions use the latest that there is when they are first used.
@@ -40,13 +85,15 @@ struct Loaded {
     name: String,
     warnings: String,
     state: Mutex<State>,
+    /// The first variable that the host may have changed.
+    changed_variable: OnceLock<String>,
     context: Arc<Context>,
 }
 
 impl Drop for Loaded {
     fn drop(&mut self) {
         let state = exclusive(&mut self.state);
-        self.context.graveyard.retire_after_streams((state.latest.clone(), state.earlier.clone()));
+        self.context.graveyard.retire_after_all((state.latest.clone(), state.earlier.clone()));
     }
 }
 
@@ -91,6 +138,7 @@ impl Gpu {
             name: source.as_ref().map_or("the module", |source| &source.name).into(),
             warnings: latest.contents().warnings.trim_end().into(),
             state: Mutex::new(State { latest, earlier: Vec::new(), is_used: false, source, entries: Vec::new() }),
+            changed_variable: OnceLock::new(),
             context: self.context.clone(),
         })))
     }
@@ -189,14 +237,33 @@ impl Module {
     }
 
     /// The `CUmodule`, on the CUDA back end. It is valid for as long as this module, and must not be unloaded.
+    ///
+    /// Its variables could be changed through it, so a module that has any no longer runs in a queue.
     pub fn raw(&self) -> Result<*mut c_void> {
         let unsupported = || Error::unsupported(format!("the {} back end has no CUDA module", self.0.context.backend));
         self.peek().raw().ok_or_else(unsupported)?;
-        self.use_latest().raw().map(|raw| raw as _).ok_or_else(unsupported)
+        let build = self.use_latest();
+        build.contents().variables.first().inspect(|variable| self.note_change(&variable.name));
+        build.raw().map(|raw| raw as _).ok_or_else(unsupported)
+    }
+
+    pub(super) fn note_change(&self, variable: &str) {
+        self.0.changed_variable.get_or_init(|| variable.into());
+    }
+
+    pub(super) fn changed_variable(&self) -> Option<&str> {
+        self.0.changed_variable.get().map(String::as_str)
     }
 
     pub(super) fn context(&self) -> &Context {
         &self.0.context
+    }
+
+    /// Every build that a function may use.
+    #[cfg(feature = "wgpu")]
+    pub(super) fn builds(&self) -> Vec<Build> {
+        let state = lock(&self.0.state);
+        state.earlier.iter().chain([&state.latest]).cloned().collect()
     }
 
     /// The latest build, only to look at.

@@ -1,12 +1,18 @@
 //! CUDA's turn.
 
-use std::{ffi::c_void, fmt, sync::Mutex};
+use std::{
+    ffi::c_void,
+    fmt,
+    sync::{Arc, Mutex},
+};
 
+use super::scope::Sink;
 use crate::{
     backend,
     error::Result,
-    gpu::{Gpu, Scope},
+    gpu::{Context, Gpu, Scope},
     os::{exclusive, lock},
+    sync::StreamLane,
 };
 
 /// Takes CUDA's turns on shared resources. Its work runs in order, after the calls that enqueue it have returned.
@@ -18,7 +24,7 @@ pub struct Stream {
 impl Gpu {
     /// A new stream, which does not synchronise with CUDA's null stream.
     pub fn stream(&self) -> Result<Stream> {
-        self.wrap_stream(self.context.stream(), false)
+        Stream::new(&self.context, self.context.stream(), false)
     }
 
     /// Takes turns on the program's own `CUstream`, which may be null, and is never destroyed. Work that the program
@@ -28,16 +34,21 @@ impl Gpu {
     /// `stream` is a stream of [`Gpu::raw_cuda_context`] that outlives the result and the work enqueued through it.
     #[allow(unsafe_code)]
     pub unsafe fn borrow_stream(&self, stream: *mut c_void) -> Result<Stream> {
-        self.wrap_stream(self.context.compute.borrow_stream(stream as usize), true)
-    }
-
-    fn wrap_stream(&self, stream: Result<Box<dyn backend::Stream>>, is_borrowed: bool) -> Result<Stream> {
-        let scope = stream.and_then(|stream| Scope::new(&self.context, stream, is_borrowed));
-        Ok(Stream { scope: Mutex::new(self.context.health.note(scope)?) })
+        Stream::new(&self.context, self.context.compute.borrow_stream(stream as usize), true)
     }
 }
 
 impl Stream {
+    pub(super) fn new(
+        context: &Arc<Context>,
+        stream: Result<Box<dyn backend::Stream>>,
+        is_borrowed: bool,
+    ) -> Result<Self> {
+        let lane =
+            context.health.note(stream.and_then(|stream| StreamLane::new(&context.core, stream, is_borrowed)))?;
+        Ok(Self { scope: Mutex::new(Scope::new(context, Sink::Stream(lane))) })
+    }
+
     /// Takes one turn. The resources that `body` takes through the [`Scope`] are given up when it returns, fails or
     /// panics. Any number of resources costs one signal, and the host waits only if the stream's queue is full.
     ///
@@ -53,26 +64,41 @@ impl Stream {
     /// ```
     pub fn scope<R>(&mut self, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
         let scope = &*exclusive(&mut self.scope);
-        scope.begin()?;
+        scope.context.health.check_known()?;
         let mut unwinding = EndOnUnwind(Some(scope));
         let result = body(scope);
         unwinding.0 = None;
-        let ended = scope.end();
+        let ended = end(scope);
         result.and_then(|value| ended.map(|()| value))
     }
 
     /// Waits on the host until this stream's last scope has run.
     pub fn wait(&self) -> Result<()> {
-        let (context, point) = lock(&self.scope).last();
+        let scope = lock(&self.scope);
+        let (context, point) = (scope.context.clone(), scope.stream_lane("stream")?.timeline.submitted());
+        drop(scope);
         context.waiter.wait(point)
     }
+}
+
+fn end(scope: &Scope) -> Result<()> {
+    let (context, mut lane) = (&scope.context, scope.stream_lane("stream")?);
+    context.health.note(lane.end())?;
+    if context.vulkan.quirks.avoids_background_calls() {
+        // The collector is resting, and a stream's host thread must be out of Vulkan before the user goes in.
+        context.try_collect();
+        if !context.capabilities.imports_semaphores {
+            context.waiter.wait_for_signal(lane.timeline.submitted())?;
+        }
+    }
+    Ok(())
 }
 
 struct EndOnUnwind<'a>(Option<&'a Scope>);
 
 impl Drop for EndOnUnwind<'_> {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.map(Scope::end) {
+        if let Some(Err(error)) = self.0.map(end) {
             tracing::warn!("a scope that panicked did not end cleanly: {error}");
         }
     }

@@ -114,16 +114,17 @@ impl Scope {
                 variable.len
             )));
         }
-        let global = variable.bind(self)?;
+        let (mut lane, global) = (self.stream_lane("write_variable")?, variable.bind(self)?);
         if !global.is_writable {
             return Err(Error::invalid(format!("the variable {name} is const, so kernels would not see a change")));
         }
+        variable.module.note_change(name);
         let address = global.address + (start * size_of::<T>()) as u64;
         let describe = || Activity::new(EventKind::Copy, "write variable", iter::empty());
         // SAFETY: the bytes lie within the variable, and its module is retired until this stream's work has run.
         let write =
             |stream: &mut dyn crate::backend::Stream| unsafe { stream.write(address, bytemuck::cast_slice(values)) };
-        self.context.health.note(self.lane.borrow_mut().enqueue(describe, write))
+        self.context.health.note(lane.enqueue(describe, write))
     }
 }
 
@@ -131,7 +132,8 @@ impl Stream {
     /// Waits for this stream's work so far, and gives all of a variable.
     pub fn read_variable<T: Pod>(&mut self, variable: &Variable<T>) -> Result<Vec<T>> {
         // The signal of this scope also follows what the owner of a borrowed stream has enqueued.
-        let global = self.scope(|cuda| cuda.lane.borrow_mut().prepare_work().and_then(|()| variable.bind(cuda)))?;
+        let global =
+            self.scope(|cuda| cuda.stream_lane("variables")?.prepare_work().and_then(|()| variable.bind(cuda)))?;
         self.wait()?;
         let mut values = bytemuck::try_zeroed_vec(variable.len)
             .map_err(|()| Error::out_of_memory(format!("the host cannot spare {} bytes", global.bytes)))?;

@@ -21,6 +21,8 @@ use crate::{
     vulkan::{self, Dedicated, Memory},
 };
 
+const OWN_USAGE: Usage = Usage::from_raw(vulkan::COPIES.as_raw() | Usage::SHADER_DEVICE_ADDRESS.as_raw());
+
 /// An array of `T` that Vulkan and CUDA take turns on.
 ///
 /// Dropping it neither waits nor submits: its memory is freed once its last use has finished.
@@ -28,8 +30,11 @@ pub struct Buffer<T: Pod> {
     pub(crate) keeper: Keeper,
     raw: vk::Buffer,
     len: usize,
-    /// The usage that the `VkBuffer` was created with.
-    pub(super) usage: Usage,
+    /// The usage that the `VkBuffer` was created with. Our own count as having an address on every device, so that a
+    /// queue's scope refuses the same everywhere.
+    pub(crate) usage: Usage,
+    /// Where kernels in a queue find it, if they run there.
+    pub(crate) vulkan_address: Option<u64>,
     element: PhantomData<fn(T) -> T>,
 }
 
@@ -90,7 +95,7 @@ impl<T: Pod> Buffer<T> {
         context.allocating(|| {
             let (buffer, type_index) = Self::unbound(context, len, usage)?;
             let memory = Memory::exportable(&context.vulkan, buffer.requirements.size, type_index, buffer.dedicated)?;
-            let (raw, binding) = ((buffer.raw(), usage | vulkan::COPIES), Binding::whole(&memory));
+            let (raw, binding) = ((buffer.raw(), usage | OWN_USAGE), Binding::whole(&memory));
             // SAFETY: the memory was allocated for this buffer and for export, and both go with the result.
             unsafe {
                 buffer.bind(&memory)?;
@@ -137,7 +142,18 @@ impl<T: Pod> Buffer<T> {
         // CUDA wants a mapping's size aligned, as Vulkan's is and a count of bytes is not.
         let mapping = context.compute.map_bytes(memory, binding.offset, needs.size)?;
         let keeper = Keeper::new(context, Target::Buffer(raw), Some(binding), mapping, owner);
-        Ok(Self { keeper, raw, len, usage, element: PhantomData })
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Self::assemble(keeper, (raw, usage), len) })
+    }
+
+    /// # Safety
+    /// The buffer is of the keeper's device, is bound, and has this usage where the device has addresses.
+    pub(super) unsafe fn assemble(keeper: Keeper, (raw, usage): (vk::Buffer, Usage), len: usize) -> Self {
+        let device = &keeper.context.vulkan;
+        let has_address = device.has_addresses && usage.contains(Usage::SHADER_DEVICE_ADDRESS);
+        // SAFETY: the caller's promise.
+        let vulkan_address = has_address.then(|| unsafe { device.address(raw) });
+        Self { keeper, raw, len, usage, vulkan_address, element: PhantomData }
     }
 
     /// # Safety
@@ -161,7 +177,8 @@ impl<T: Pod> Buffer<T> {
         unsafe { buffer.bind(&imported) }?;
         let raw = buffer.raw();
         let keeper = Keeper::new(context, Target::Buffer(raw), None, mapping, (buffer, imported));
-        Ok(Self { keeper, raw, len, usage: usage | vulkan::COPIES, element: PhantomData })
+        // SAFETY: it has just been bound, and `unbound` gave it that usage.
+        Ok(unsafe { Self::assemble(keeper, (raw, usage | OWN_USAGE), len) })
     }
 
     fn zeroed(self) -> Result<Self> {

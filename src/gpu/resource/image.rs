@@ -11,7 +11,7 @@ use crate::{
     gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared, resource::linear::map_linear},
     os::lock,
     sync::{Binding, Resource, Target},
-    types::{ImageDesc, Shape},
+    types::{ImageDesc, Numeric, Shape},
     vulkan::{self, Dedicated, Memory},
 };
 
@@ -22,31 +22,63 @@ pub struct Image {
     pub(crate) keeper: Arc<Keeper>,
     raw: vk::Image,
     desc: ImageDesc,
-    /// The usage that the `VkImage` was created with.
-    pub(super) usage: vk::ImageUsageFlags,
+    /// What the `VkImage` was asked to allow.
+    pub(crate) allows: Allowed,
+    /// What it allows to kernels in a queue. Where those run on a stream, it is what the image would allow if they did
+    /// not, so that both ways refuse the same.
+    pub(crate) allows_kernels: Allowed,
     /// Where the back end finds each level that was asked for.
-    pub(crate) levels: Vec<Level>,
+    pub(crate) levels: Arc<[Level]>,
+}
+
+/// The usage and the flags of a `VkImage`.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowed {
+    pub usage: vk::ImageUsageFlags,
+    pub flags: vk::ImageCreateFlags,
+}
+
+impl Allowed {
+    pub fn by(info: &vk::ImageCreateInfo<'_>) -> Self {
+        Self { usage: info.usage, flags: info.flags }
+    }
+
+    /// With what kernels in a queue need, as far as that asks nothing new of the user's own views.
+    fn for_kernels(mut self, desc: &ImageDesc) -> Self {
+        let format = desc.format();
+        if !desc.is_linear() {
+            self.usage |= vk::ImageUsageFlags::SAMPLED;
+            if format.is_storable() {
+                self.usage |= vk::ImageUsageFlags::STORAGE;
+            }
+            if format.is_packed() || (format.numeric() == Numeric::Srgb && !format.is_compressed()) {
+                self.flags |= vk::ImageCreateFlags::MUTABLE_FORMAT;
+            }
+        }
+        self
+    }
 }
 
 impl Gpu {
     /// Whether this device can share such an image exactly and, if not, why. It allocates nothing.
     pub fn supports(&self, desc: &ImageDesc) -> Result<()> {
-        self.context.check_image(desc)
+        self.context.check_image(desc).map(drop)
     }
 
     /// A new image, filled with zeros.
     pub fn image(&self, desc: &ImageDesc) -> Result<Image> {
-        self.supports(desc)?;
+        let info = self.context.check_image(desc)?;
         // SAFETY: that was the check.
-        self.context.allocating(|| unsafe { Image::create(&self.context, desc) })
+        self.context.allocating(|| unsafe { Image::create(&self.context, desc, info) })
     }
 }
 
 impl Context {
-    pub(crate) fn check_image(&self, desc: &ImageDesc) -> Result<()> {
+    /// What to create such an image with, if it can be shared.
+    pub(crate) fn check_image(&self, desc: &ImageDesc) -> Result<vk::ImageCreateInfo<'static>> {
         desc.validate()?;
         self.compute.check_image(desc)?;
-        self.vulkan.check_image(desc, self.tiling(desc))?;
+        let info = self.vulkan.check_image(desc, self.tiling(desc))?;
         let most = self.compute.limits().max_extent[desc.shape() as usize];
         desc.check_extent(most, &format!("the {} back end", self.backend))?;
         if desc.format().is_depth() && !self.vulkan.queues[0].flags.contains(vk::QueueFlags::GRAPHICS) {
@@ -54,7 +86,7 @@ impl Context {
                 "a depth image needs a graphics queue, and the Gpu's first queue is not one",
             ));
         }
-        Ok(())
+        Ok(info)
     }
 
     pub(crate) fn tiling(&self, desc: &ImageDesc) -> vk::ImageTiling {
@@ -70,11 +102,16 @@ impl Context {
 
 impl Image {
     /// # Safety
-    /// [`Context::check_image`] has accepted `desc`.
-    unsafe fn create(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
-        let (device, tiling) = (&context.vulkan, context.tiling(desc));
+    /// [`Context::check_image`] has given `info` for `desc`.
+    unsafe fn create(context: &Arc<Context>, desc: &ImageDesc, mut info: vk::ImageCreateInfo<'_>) -> Result<Self> {
+        let (device, allows) = (&context.vulkan, Allowed::by(&info));
+        let mut allows_kernels = allows.for_kernels(desc);
+        if context.launcher.is_some() {
+            info = device.widened(info, allows_kernels.usage, allows_kernels.flags)?;
+            allows_kernels = Allowed::by(&info);
+        }
         // SAFETY: the caller's promise.
-        let image = unsafe { vulkan::Image::external(device, desc, tiling) }?;
+        let image = unsafe { vulkan::Image::external(device, info) }?;
         let (raw, vk::MemoryRequirements { size, memory_type_bits, .. }) = (image.raw(), image.requirements);
         let type_index = context.shared_memory_type(memory_type_bits)?;
         // Always, where it can be: see `Quirks::garbles_undedicated_images`.
@@ -85,10 +122,10 @@ impl Image {
         // SAFETY: the memory was allocated for this image and for export, and both go with the result.
         let image = unsafe {
             image.bind(&memory)?;
-            Self::share(context, desc, (raw, desc.create_info(tiling).usage), binding, (image, memory))
+            Self::share(context, desc, (raw, allows), binding, (image, memory))
         }?;
         image.zero()?;
-        Ok(image)
+        Ok(Self { allows_kernels, ..image })
     }
 
     /// Maps a bound `VkImage` into the back end.
@@ -99,7 +136,7 @@ impl Image {
     pub(super) unsafe fn share(
         context: &Arc<Context>,
         desc: &ImageDesc,
-        (raw, usage): (vk::Image, vk::ImageUsageFlags),
+        (raw, allows): (vk::Image, Allowed),
         binding: Binding,
         owner: impl Send + Sync + 'static,
     ) -> Result<Self> {
@@ -113,15 +150,23 @@ impl Image {
             unsafe { map_linear(context, desc, raw, memory, binding.offset) }?
         };
         levels.truncate(desc.levels() as usize);
+        let keeper = Keeper::new(context, Self::target(raw, desc), Some(binding), mapping, owner);
+        Ok(Self::assemble(keeper, raw, desc, allows, levels))
+    }
+
+    pub(super) fn target(raw: vk::Image, desc: &ImageDesc) -> Target {
         let (resting_layout, released_layout) = (desc.resting_layout(), desc.released_layout);
-        let target = Target::Image { raw, format: desc.format(), resting_layout, released_layout };
-        Ok(Self {
-            keeper: Arc::new(Keeper::new(context, target, Some(binding), mapping, owner)),
-            raw,
-            desc: *desc,
-            usage,
-            levels,
-        })
+        Target::Image { raw, format: desc.format(), resting_layout, released_layout }
+    }
+
+    pub(super) fn assemble(
+        keeper: Keeper,
+        raw: vk::Image,
+        desc: &ImageDesc,
+        allows: Allowed,
+        levels: Vec<Level>,
+    ) -> Self {
+        Self { keeper: Arc::new(keeper), raw, desc: *desc, allows, allows_kernels: allows, levels: levels.into() }
     }
 
     fn zero(&self) -> Result<()> {
@@ -174,7 +219,12 @@ impl Image {
 
     /// A view of the whole image, which lives as long as the image does.
     pub fn view(&self) -> Result<vk::ImageView> {
-        if (self.usage & !(vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST)).is_empty() {
+        use vk::ImageUsageFlags as Usage;
+        let mut usage = self.allows.usage;
+        if self.allows.flags.contains(vk::ImageCreateFlags::EXTENDED_USAGE) {
+            usage &= !Usage::STORAGE;
+        }
+        if (usage & !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST)).is_empty() {
             return Err(Error::invalid("an image that is only for transfers cannot have a view")
                 .with_remedy("add the SAMPLED usage"));
         }
@@ -186,7 +236,8 @@ impl Image {
         let mut cached = lock(&self.keeper.vulkan_view);
         let view = match cached.take() {
             Some(view) => view,
-            None => device.view(self.raw, &self.desc)?,
+            // SAFETY: the view is of what the image has, in its format, with a usage that the format allows.
+            None => unsafe { device.view(self.raw, &vulkan::View { usage, ..vulkan::View::whole(&self.desc) }) }?,
         };
         Ok(cached.insert(view).raw)
     }

@@ -125,7 +125,7 @@ impl ImageRegion<'_> {
     }
 
     fn checked_part(&self, usage: Usage) -> Result<Part> {
-        check_usage(self.image.usage.contains(usage), usage).map(|()| self.part())
+        check_usage(self.image.allows.usage.contains(usage), usage).map(|()| self.part())
     }
 
     /// The row pitch of `len` tightly packed bytes, which must be the region's size.

@@ -8,7 +8,10 @@ use bytemuck::Pod;
 
 use crate::{
     error::{Error, Result},
-    gpu::{Buffer, Context, Gpu, Image, Queue, Sealed, resource::transfer::check_usage},
+    gpu::{
+        Buffer, Context, Gpu, Image, Queue, Sealed,
+        resource::{Allowed, transfer::check_usage},
+    },
     sync::Binding,
     types::{Format, ImageDesc},
 };
@@ -71,8 +74,7 @@ impl Gpu {
     /// What an engine creates an image with, so that [`Queue::import_image`] accepts it as `desc` on this back end.
     /// The engine adds a `VkExternalMemoryImageCreateInfo` for `OPAQUE_FD`.
     pub fn image_create_info(&self, desc: &ImageDesc) -> Result<vk::ImageCreateInfo<'static>> {
-        self.supports(desc)?;
-        Ok(desc.create_info(self.context.tiling(desc)))
+        self.context.check_image(desc)
     }
 }
 
@@ -96,8 +98,7 @@ impl Queue {
     ) -> Result<Image> {
         let (context, desc) = (self.lane.context(), &desc.with_usage(info.usage));
         desc.with_samples(info.samples.as_raw()).validate()?;
-        context.check_image(desc)?;
-        check_same(info, &desc.create_info(context.tiling(desc)))?;
+        check_same(info, &context.check_image(desc)?)?;
         check_transfer_layout(desc)?;
         // SAFETY: the caller promises a live image of this device.
         memory.check(context, unsafe { context.vulkan.image_requirements(image) })?;
@@ -107,7 +108,7 @@ impl Queue {
             return Err(Error::unsupported(format!("CUDA garbles {what} unless its allocation is dedicated")));
         }
         // SAFETY: the caller's promise, and the checks above.
-        let image = unsafe { Image::share(context, desc, (image, info.usage), memory.binding, memory.owner) }?;
+        let image = unsafe { Image::share(context, desc, (image, Allowed::by(info)), memory.binding, memory.owner) }?;
         self.lane.hold(image.resource());
         Ok(image)
     }
@@ -145,7 +146,7 @@ impl Queue {
 }
 
 /// Our own images always have both transfer usages, and an engine's may lack the one that its resting layout needs.
-fn check_transfer_layout(desc: &ImageDesc) -> Result<()> {
+pub(super) fn check_transfer_layout(desc: &ImageDesc) -> Result<()> {
     let needed = match desc.resting_layout() {
         vk::ImageLayout::TRANSFER_SRC_OPTIMAL => vk::ImageUsageFlags::TRANSFER_SRC,
         vk::ImageLayout::TRANSFER_DST_OPTIMAL => vk::ImageUsageFlags::TRANSFER_DST,

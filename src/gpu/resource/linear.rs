@@ -47,9 +47,9 @@ pub(super) unsafe fn map_linear(
 fn linear_twin(context: &Context, depth: &ImageDesc, size: u64) -> Result<(vulkan::Image, ImageDesc)> {
     let format = if depth.format() == Format::D16Unorm { Format::R16Unorm } else { Format::R32Float };
     let desc = ImageDesc::new(depth.shape(), format, depth.extent()).with_levels(depth.levels());
-    context.vulkan.check_image(&desc, vk::ImageTiling::LINEAR)?;
+    let info = context.vulkan.check_image(&desc, vk::ImageTiling::LINEAR)?;
     // SAFETY: that was the check.
-    let twin = unsafe { vulkan::Image::external(&context.vulkan, &desc, vk::ImageTiling::LINEAR) }?;
+    let twin = unsafe { vulkan::Image::external(&context.vulkan, info) }?;
     if twin.requirements.size != size {
         return Err(Error::unsupported(format!("this lavapipe does not lay a {} image out in rows", depth.format())));
     }

@@ -10,12 +10,13 @@ mod linear;
 mod part;
 mod readback;
 mod transfer;
+mod unshared;
 mod writers;
 
 use std::{ops::Deref, sync::Arc};
 
 pub use self::{buffer::Buffer, image::Image, image_access::ImageRegion, import::EngineMemory, readback::Readback};
-pub(super) use self::{copier::Copier, writers::Writers};
+pub(super) use self::{copier::Copier, image::Allowed, writers::Writers};
 use super::Context;
 use crate::{
     backend::Handle,

@@ -15,6 +15,8 @@ const IMAGES: usize = 4;
 pub struct Canvas {
     format: Format,
     input: Image,
+    /// Whether Vulkan launches the kernel. Its frames then run one after another, and two images are enough.
+    is_in_queue: bool,
     /// The oldest first. It is empty before the first frame, and then ends with `previous` and the target.
     images: VecDeque<Image>,
     index: u32,
@@ -23,8 +25,8 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    pub fn new(format: Format, input: Image) -> Self {
-        Self { format, input, images: VecDeque::new(), index: 0, time: 0.0, delta: 0.0 }
+    pub fn new(format: Format, input: Image, is_in_queue: bool) -> Self {
+        Self { format, input, is_in_queue, images: VecDeque::new(), index: 0, time: 0.0, delta: 0.0 }
     }
 
     /// The number of the frame that was drawn last.
@@ -48,7 +50,8 @@ impl Canvas {
         } else {
             (self.index, self.time, self.delta) = (self.index.wrapping_add(1), self.time + delta, delta);
         }
-        let oldest = if self.images.len() == IMAGES { self.images.pop_front() } else { None };
+        let is_full = self.images.len() == if self.is_in_queue { 2 } else { IMAGES };
+        let oldest = if is_full { self.images.pop_front() } else { None };
         let fitting = oldest.filter(|image| image.size() == frame.size());
         self.images.push_back(fitting.map_or_else(|| new_image(frame.size()), Ok)?);
         self.redraw(frame, kernel)
@@ -56,14 +59,15 @@ impl Canvas {
 
     /// Presents the frame before the last instead. The next kernel does not read that one, so it need not wait.
     pub fn show_previous(&self, frame: &mut Frame) -> Result<()> {
-        Ok(self.images.iter().nth_back(1).map_or(Ok(()), |previous| frame.show(previous))?)
+        let previous = self.images.iter().nth_back(1).filter(|_| !self.is_in_queue);
+        Ok(previous.map_or(Ok(()), |previous| frame.show(previous))?)
     }
 
     /// Draws the last frame again, from the same `previous`.
     pub fn redraw(&mut self, frame: &mut Frame, kernel: &Kernel) -> Result<()> {
         let [.., previous, target] = self.images.make_contiguous() else { return self.advance(frame, kernel, 0.0) };
         let mouse = frame.mouse();
-        frame.stream().scope(|cuda| {
+        frame.scope(|cuda| {
             let argument = FrameArgument {
                 size: target.size(),
                 index: self.index,

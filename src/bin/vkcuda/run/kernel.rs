@@ -40,7 +40,7 @@ pub fn read_source(path: Option<&Path>, options: &CompilerOptions) -> Result<Sou
 pub struct Kernel(Function);
 
 impl Kernel {
-    pub fn compile(gpu: &Gpu, source: Source) -> Result<Self> {
+    pub fn compile(gpu: &Gpu, source: Source, in_queue: bool) -> Result<Self> {
         let module = gpu.compile(source)?;
         if !module.warnings().is_empty() {
             console::note(module.warnings());
@@ -48,6 +48,9 @@ impl Kernel {
         let render = module.function("render").map_err(|error| anyhow!("{}\n{REMEDY}", error.message()))?;
         let (found, wanted) = (render.parameter_sizes(), [size_of::<u64>(), size_of::<FrameArgument>()]);
         ensure!(found == wanted, "the parameters of render have {found:?} bytes, not {wanted:?}\n{REMEDY}");
+        if in_queue {
+            render.supports_in_queue()?;
+        }
         Ok(Self(render))
     }
 

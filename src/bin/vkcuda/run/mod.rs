@@ -49,11 +49,17 @@ fn draw(options: &Options, stop: Arc<AtomicBool>, complaints: Arc<AtomicUsize>) 
     let picture = options.input.as_deref().map(Picture::read).transpose()?;
 
     let gpu = open_gpu(options, complaints)?;
-    let kernel = Kernel::compile(&gpu, source)?;
+    let kernel = Kernel::compile(&gpu, source, options.in_queue)?;
     let output_size = options.output.is_some().then(|| picture.as_ref().map_or(OUTPUT_SIZE, Picture::size));
-    let canvas = Canvas::new(options.format.into(), picture.unwrap_or_default().upload(&gpu)?);
+    let in_queue = options.in_queue.then(|| gpu.supports_in_queue());
+    if let Some(Err(reason)) = &in_queue {
+        console::note(format_args!("note: the kernel runs on a stream, because {}", reason.message()));
+    }
+    let input = picture.unwrap_or_default().upload(&gpu)?;
+    let canvas = Canvas::new(options.format.into(), input, matches!(in_queue, Some(Ok(()))));
     let name = options.source.as_deref().and_then(Path::file_name).map_or("demo".into(), |name| name.to_string_lossy());
     let mut window = (Window::builder(format!("vkcuda: {name}")).gpu(&gpu).stop_flag(stop))
+        .in_queue(options.in_queue)
         .offscreen(options.output.is_some())
         .frames(frames.map(u64::from))
         .present_options(options.present_options());
@@ -66,7 +72,7 @@ fn draw(options: &Options, stop: Arc<AtomicBool>, complaints: Arc<AtomicUsize>) 
     let finish_trace = || trace.map_or(Ok(()), |(file, recorder)| save_trace(recorder, &file));
     match &options.output {
         Some(output) => offline::render(&mut window, canvas, &kernel, output, frames.unwrap_or(1), finish_trace),
-        None => playground::play(&mut window, canvas, kernel, sources).and_then(|()| finish_trace()),
+        None => playground::play(&mut window, canvas, kernel, sources, options.in_queue).and_then(|()| finish_trace()),
     }
 }
 

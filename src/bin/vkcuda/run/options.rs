@@ -68,6 +68,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE.json", value_parser = PathBufValueParser::new().try_map(parse_trace))]
     pub(super) trace: Option<PathBuf>,
 
+    /// Launch the kernel inside Vulkan's queue, which saves about 0.3 ms a frame
+    #[arg(long)]
+    pub(super) in_queue: bool,
+
     /// Do not wait for the display's refresh
     #[arg(long)]
     no_vsync: bool,

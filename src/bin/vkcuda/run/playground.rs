@@ -39,9 +39,15 @@ struct Playground {
     news: Option<(String, Instant)>,
 }
 
-pub fn play(window: &mut Window, canvas: Canvas, kernel: Kernel, sources: Option<Sources>) -> Result<()> {
+pub fn play(
+    window: &mut Window,
+    canvas: Canvas,
+    kernel: Kernel,
+    sources: Option<Sources>,
+    in_queue: bool,
+) -> Result<()> {
     let stem = sources.as_ref().and_then(|sources| sources.main().file_stem()).unwrap_or("demo".as_ref()).into();
-    let reloader = sources.map(|sources| Reloader::start(window.gpu(), sources)).transpose()?;
+    let reloader = sources.map(|sources| Reloader::start(window.gpu(), sources, in_queue)).transpose()?;
     let mut playground = Playground { canvas, kernel, stem, is_paused: false, is_broken: false, news: None };
     while let Some(frame) = window.next_frame().map_err(suggest_output)? {
         playground.frame(frame, reloader.as_ref().and_then(Reloader::poll))?;

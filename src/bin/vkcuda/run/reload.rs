@@ -42,11 +42,12 @@ pub struct Reloader {
 
 impl Reloader {
     /// `sources` is from before the running kernel was read, so that no save is missed.
-    pub fn start(gpu: &Gpu, sources: Sources) -> Result<Self> {
+    pub fn start(gpu: &Gpu, sources: Sources, in_queue: bool) -> Result<Self> {
         let ((sender, results), is_closing) = (mpsc::channel(), Arc::<AtomicBool>::default());
         let (gpu, closing) = (gpu.clone(), is_closing.clone());
-        let thread =
-            thread::Builder::new().name("reload".into()).spawn(move || follow(&gpu, sources, &sender, &closing))?;
+        let thread = thread::Builder::new()
+            .name("reload".into())
+            .spawn(move || follow(&gpu, sources, in_queue, &sender, &closing))?;
         Ok(Self { results, is_closing, thread: Some(thread) })
     }
 
@@ -66,7 +67,7 @@ impl Drop for Reloader {
     }
 }
 
-fn follow(gpu: &Gpu, mut sources: Sources, results: &Sender<Reloaded>, is_closing: &AtomicBool) {
+fn follow(gpu: &Gpu, mut sources: Sources, in_queue: bool, results: &Sender<Reloaded>, is_closing: &AtomicBool) {
     let is_open = || !is_closing.load(Ordering::Acquire);
     loop {
         let _watcher = wake_on_changes(&sources);
@@ -81,8 +82,8 @@ fn follow(gpu: &Gpu, mut sources: Sources, results: &Sender<Reloaded>, is_closin
         if !is_open() {
             return;
         }
-        let kernel =
-            read_source(Some(sources.main()), &sources.options).and_then(|source| Kernel::compile(gpu, source));
+        let kernel = read_source(Some(sources.main()), &sources.options)
+            .and_then(|source| Kernel::compile(gpu, source, in_queue));
         // Printed from here, because a window that the editor covers may get no frames.
         let kernel = kernel.inspect_err(console::report);
         let _ = results.send(kernel.map_or(Reloaded::Failed, |kernel| Reloaded::Compiled(kernel, noticed.elapsed())));

@@ -1,0 +1,188 @@
+//! Launches CUDA kernels from command buffers, through `VK_NVX_binary_import` and `VK_NVX_image_view_handle`.
+//!
+//! The first has no specification, so only the forms of its calls that have been seen to work are used.
+#![allow(unsafe_code)]
+
+use std::{
+    collections::HashMap,
+    ffi::{CStr, CString, c_void},
+    ptr,
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use ash::{nvx, vk};
+
+use super::{Commands, Device, Instance, KernelTables, Owned};
+use crate::{
+    error::{Error, Result},
+    os::lock,
+    types::Grid,
+};
+
+pub(crate) struct Launcher {
+    /// A device has about 4,000 samplers, and there are only 1,024 states.
+    samplers: Mutex<HashMap<SamplerState, Owned<vk::Sampler>>>,
+    tables: OnceLock<KernelTables>,
+    handles: nvx::image_view_handle::Device,
+    device: Arc<Device>,
+}
+
+/// A sampler whose border is zero. One without normalised coordinates has no mip filter, and does not repeat.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct SamplerState {
+    pub filter: vk::Filter,
+    pub mip_filter: vk::SamplerMipmapMode,
+    pub address: [vk::SamplerAddressMode; 3],
+    pub is_normalized: bool,
+    pub is_integer: bool,
+}
+
+/// Vulkan's own copy of a module. Fields drop in order.
+pub(crate) struct KernelModule {
+    functions: Mutex<Vec<Owned<vk::CuFunctionNVX>>>,
+    module: Owned<vk::CuModuleNVX>,
+}
+
+impl Launcher {
+    pub const EXTENSIONS: [&CStr; 2] = [nvx::binary_import::NAME, nvx::image_view_handle::NAME];
+
+    /// Why a device could not have one. Every driver that has these extensions has `bufferDeviceAddress`.
+    pub fn refusal(instance: &Instance, physical: vk::PhysicalDevice) -> Result<Option<Error>> {
+        let offered = instance.offered(physical, &Self::EXTENSIONS)?;
+        let missing = Self::EXTENSIONS.into_iter().find(|name| !offered.contains(name));
+        Ok(missing.map(|name| Error::unsupported(format!("the Vulkan driver lacks {}", name.to_string_lossy()))))
+    }
+
+    /// `None` unless the device has its extensions.
+    pub fn new(device: &Arc<Device>) -> Option<Self> {
+        Self::EXTENSIONS.iter().all(|name| device.has(name)).then(|| Self {
+            samplers: Mutex::default(),
+            tables: OnceLock::new(),
+            handles: nvx::image_view_handle::Device::new(&device.instance.raw, &device.raw),
+            device: device.clone(),
+        })
+    }
+
+    /// Made on first use.
+    pub fn tables(&self) -> Result<&KernelTables> {
+        match self.tables.get() {
+            Some(tables) => Ok(tables),
+            // SAFETY: a device with these extensions has addresses.
+            None => unsafe { KernelTables::new(&self.device) }.map(|tables| self.tables.get_or_init(|| tables)),
+        }
+    }
+
+    pub fn has_trapped(&self) -> bool {
+        self.tables.get().is_some_and(KernelTables::has_trapped)
+    }
+
+    /// # Safety
+    /// `code` is a cubin, or PTX with its NUL, that CUDA has loaded on this device.
+    pub unsafe fn load(&self, code: &[u8]) -> Result<KernelModule> {
+        let (device, mut raw) = (&self.device, vk::CuModuleNVX::null());
+        let (info, create) = (vk::CuModuleCreateInfoNVX::default().data(code), device.binary_import.fp());
+        // SAFETY: the caller's promise, and the extension is on.
+        let status = unsafe { (create.create_cu_module_nvx)(device.raw.handle(), &info, ptr::null(), &mut raw) };
+        let module = device.own("vkCreateCuModuleNVX", status.result_with_success(raw))?;
+        Ok(KernelModule { functions: Mutex::default(), module })
+    }
+
+    /// The `cudaSurfaceObject_t` of a view.
+    ///
+    /// # Safety
+    /// The view is of this device, and has the usage `STORAGE`.
+    pub unsafe fn surface(&self, view: vk::ImageView, texel_bytes: u8) -> Result<u64> {
+        let info = vk::ImageViewHandleInfoNVX::default().descriptor_type(vk::DescriptorType::STORAGE_IMAGE);
+        // SAFETY: the caller's promise.
+        let handle = unsafe { self.handle(info.image_view(view)) }?;
+        self.tables()?.set_texel_size(handle, texel_bytes);
+        Ok(handle.into())
+    }
+
+    /// The `cudaTextureObject_t` of a view and a sampler.
+    ///
+    /// # Safety
+    /// The view is of this device, and has the usage `SAMPLED`.
+    pub unsafe fn texture(&self, view: vk::ImageView, state: SamplerState) -> Result<u64> {
+        let info = vk::ImageViewHandleInfoNVX::default().descriptor_type(vk::DescriptorType::COMBINED_IMAGE_SAMPLER);
+        // SAFETY: the caller's promise, and samplers live as long as this.
+        unsafe { self.handle(info.image_view(view).sampler(self.sampler(state)?)) }.map(Into::into)
+    }
+
+    /// # Safety
+    /// What `info` names is alive, and suits its type of descriptor.
+    unsafe fn handle(&self, info: vk::ImageViewHandleInfoNVX<'_>) -> Result<u32> {
+        // SAFETY: the caller's promise, and the extension is on.
+        match unsafe { (self.handles.fp().get_image_view_handle_nvx)(self.device.raw.handle(), &info) } {
+            0 => Err(Error::vulkan("vkGetImageViewHandleNVX", vk::Result::ERROR_UNKNOWN)),
+            handle => Ok(handle),
+        }
+    }
+
+    fn sampler(&self, state: SamplerState) -> Result<vk::Sampler> {
+        let mut samplers = lock(&self.samplers);
+        if let Some(sampler) = samplers.get(&state) {
+            return Ok(sampler.raw);
+        }
+        let info = vk::SamplerCreateInfo::default()
+            .mag_filter(state.filter)
+            .min_filter(state.filter)
+            .mipmap_mode(state.mip_filter)
+            .address_mode_u(state.address[0])
+            .address_mode_v(state.address[1])
+            .address_mode_w(state.address[2])
+            .max_lod(if state.is_normalized { vk::LOD_CLAMP_NONE } else { 0.0 })
+            .border_color(match state.is_integer {
+                true => vk::BorderColor::INT_TRANSPARENT_BLACK,
+                false => vk::BorderColor::FLOAT_TRANSPARENT_BLACK,
+            })
+            .unnormalized_coordinates(!state.is_normalized);
+        // SAFETY: such a sampler needs no feature.
+        let sampler = self.device.own("vkCreateSampler", unsafe { self.device.raw.create_sampler(&info, None) })?;
+        Ok(samplers.entry(state).or_insert(sampler).raw)
+    }
+
+    /// # Safety
+    /// The commands go to a queue that can compute. `arguments` are the function's, laid out as in a C struct. With
+    /// them and this grid the kernel is sound, and it and all that it uses outlive the work.
+    pub unsafe fn launch(&self, commands: Commands<'_>, function: vk::CuFunctionNVX, grid: &Grid, arguments: &[u8]) {
+        // CUDA's CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE and CU_LAUNCH_PARAM_END.
+        let ([pointer_key, size_key, end], size) = ([1, 2, 0].map(ptr::without_provenance::<c_void>), arguments.len());
+        let extras = [pointer_key, arguments.as_ptr().cast(), size_key, (&raw const size).cast(), end];
+        let ([grid_dim_x, grid_dim_y, grid_dim_z], [block_dim_x, block_dim_y, block_dim_z]) =
+            (grid.blocks, grid.threads);
+        let info = vk::CuLaunchInfoNVX {
+            function,
+            grid_dim_x,
+            grid_dim_y,
+            grid_dim_z,
+            block_dim_x,
+            block_dim_y,
+            block_dim_z,
+            shared_mem_bytes: grid.shared_bytes,
+            // The list counts as one.
+            extra_count: 1,
+            p_extras: extras.as_ptr(),
+            ..Default::default()
+        };
+        // SAFETY: the caller's promise. The call copies the arguments.
+        unsafe { (self.device.binary_import.fp().cmd_cu_launch_kernel_nvx)(commands.raw, &info) }
+    }
+}
+
+impl KernelModule {
+    /// A kernel, which lives as long as the module.
+    ///
+    /// # Safety
+    /// The module has a kernel of this linker name.
+    pub unsafe fn function(&self, name: &str) -> Result<vk::CuFunctionNVX> {
+        let name = CString::new(name).map_err(|_| Error::invalid("a kernel's name cannot hold a NUL"))?;
+        let (device, mut raw) = (&self.module.device, vk::CuFunctionNVX::null());
+        let info = vk::CuFunctionCreateInfoNVX::default().module(self.module.raw).name(&name);
+        let create = device.binary_import.fp().create_cu_function_nvx;
+        // SAFETY: the caller's promise.
+        let status = unsafe { create(device.raw.handle(), &info, ptr::null(), &mut raw) };
+        lock(&self.functions).push(device.own("vkCreateCuFunctionNVX", status.result_with_success(raw))?);
+        Ok(raw)
+    }
+}
