@@ -29,6 +29,7 @@ BARS = [
     ("simple", 1, "Simple design"),
     *((design, ring, f"{name}, ring of {ring}") for ring in RINGS for design, name in PAIR),
     *((f"{design}-batch", 32, f"{name}, batches of 32") for design, name in PAIR),
+    *((f"{design}-in-queue", 1, f"{name}, in the queue") for design, name in PAIR),
     ("floor", 1, "Floor: the work alone"),
 ]
 

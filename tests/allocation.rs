@@ -25,7 +25,11 @@ const DESC: ImageDesc = ImageDesc::new_2d(Format::Rgba8Unorm, SIDE, SIDE);
 const WARM_FRAMES: u32 = 20;
 const FRAMES: u32 = 300;
 
-on_every_backend!(presenting_allocates_nothing, taking_turns_allocates_nothing);
+on_every_backend!(
+    presenting_allocates_nothing,
+    presenting_from_a_queue_allocates_nothing,
+    taking_turns_allocates_nothing
+);
 
 fn kernels() -> Source {
     Source::from(KERNELS).with_define("FRAMES", FRAMES)
@@ -55,6 +59,25 @@ fn presenting_allocates_nothing(backend: Backend) -> Result<()> {
         // SAFETY: the kernel takes these two arguments, and there is one thread for each pixel.
         stream.scope(|cuda| unsafe { cuda.launch(&paint, grid, (cuda.image(image)?.surface(0)?, frame)) })?;
         presenter.present(image)?;
+        presenter.finish()
+    })?;
+    assert_eq!(presenter.read_pixels()?, FRAMES.to_le_bytes().repeat((SIDE * SIDE) as usize));
+    Ok(())
+}
+
+fn presenting_from_a_queue_allocates_nothing(backend: Backend) -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let gpu = common::open(backend);
+    let (paint, mut queue) = (gpu.compile(kernels())?.function("paint")?, gpu.queue(QueueKind::Compute)?);
+    let (image, mut presenter) = (gpu.image(&DESC)?, Presenter::offscreen(&gpu, DESC.size())?);
+    assert_stops_allocating(|frame| {
+        let grid = Grid::new([1; 3], [SIDE, SIDE, 1]);
+        // SAFETY: the kernel takes these two arguments, and there is one thread for each pixel.
+        let draw = |cuda: &Scope| unsafe { cuda.launch(&paint, grid, (cuda.image(&image)?.surface(0)?, frame)) };
+        if frame % 2 == 0 { queue.deferred_scope(draw) } else { queue.scope(draw) }?;
+        presenter.present(&image)?;
         presenter.finish()
     })?;
     assert_eq!(presenter.read_pixels()?, FRAMES.to_le_bytes().repeat((SIDE * SIDE) as usize));

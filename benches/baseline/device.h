@@ -89,7 +89,9 @@ private:
                 {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, queue->family, 1, &priority});
         std::vector<const char*> extensions{VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,
                                             VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME,
-                                            VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME};
+                                            VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME,
+                                            VK_NVX_BINARY_IMPORT_EXTENSION_NAME,
+                                            VK_NVX_IMAGE_VIEW_HANDLE_EXTENSION_NAME};
         VkPhysicalDeviceVulkan12Features features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
         features.timelineSemaphore = VK_TRUE;
         VkDeviceCreateInfo info{VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &features};

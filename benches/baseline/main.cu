@@ -11,6 +11,7 @@
 #include <string>
 
 #include "floor.h"
+#include "in_queue.h"
 #include "pinned.h"
 #include "simple.h"
 #include "zero_copy.h"
@@ -31,6 +32,8 @@ static std::unique_ptr<Design> open_design(const Device& device, const Device& w
     if (name == "hand-written") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Present);
     if (name == "hand-written-copy") return std::make_unique<ZeroCopy>(device, shape, ring, ZeroCopy::Pass::Copy);
     if (name == "hand-written-batch") return std::make_unique<Batched>(device, shape, ring);
+    if (name == "hand-written-in-queue") return std::make_unique<InQueue>(device, shape, 1);
+    if (name == "hand-written-4-times") return std::make_unique<InQueue>(device, shape, 4);
     if (name == "simple") return std::make_unique<Simple>(with_graphics, shape);
     if (name == "pinned") return std::make_unique<Pinned>(device, shape, ring);
     REQUIRE(name == "floor");

@@ -50,7 +50,7 @@ struct PresentPass : NoCopy {
         vkDestroySampler(device.handle, sampler, nullptr);
     }
 
-    void bind(VkCommandBuffer buffer, const Image& source, const Image& target) const {
+    VkDescriptorSet describe(const Image& source, const Image& target) const {
         VkDescriptorSetAllocateInfo info{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, pool, 1, &set_layout};
         VkDescriptorSet set;
         CHECK(vkAllocateDescriptorSets(device.handle, &info, &set));
@@ -60,12 +60,22 @@ struct PresentPass : NoCopy {
             {write, nullptr, set, 0, 0, 1, VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, &from},
             {write, nullptr, set, 1, 0, 1, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, &to}};
         vkUpdateDescriptorSets(device.handle, 2, writes, 0, nullptr);
+        return set;
+    }
+
+    void bind(VkCommandBuffer buffer, const Image& source, const Image& target) const { bind(buffer, describe(source, target)); }
+
+    void bind(VkCommandBuffer buffer, VkDescriptorSet set) const {
         vkCmdBindPipeline(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
         vkCmdBindDescriptorSets(buffer, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
     }
 
     static void dispatch(VkCommandBuffer buffer, Shape shape) {
         after_writes(buffer, SHADER);
+        draw(buffer, shape);
+    }
+
+    static void draw(VkCommandBuffer buffer, Shape shape) {
         vkCmdDispatch(buffer, (shape.width + TILE_WIDTH - 1) / TILE_WIDTH,
                       (shape.height + TILE_HEIGHT - 1) / TILE_HEIGHT, 1);
     }

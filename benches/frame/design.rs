@@ -20,6 +20,12 @@ pub enum Kind {
     /// CUDA fills the whole ring, and hands it over at once.
     VkcudaBatch,
     HandWrittenBatch,
+    /// Vulkan launches the kernel, in the submit of the present pass.
+    VkcudaInQueue,
+    HandWrittenInQueue,
+    /// The same, four times in one command buffer.
+    VkcudaFourTimes,
+    HandWrittenFourTimes,
     Simple,
     Pinned,
     Floor,
@@ -34,6 +40,10 @@ impl Kind {
             Self::HandWrittenCopy => "hand-written-copy",
             Self::VkcudaBatch => "vkcuda-batch",
             Self::HandWrittenBatch => "hand-written-batch",
+            Self::VkcudaInQueue => "vkcuda-in-queue",
+            Self::HandWrittenInQueue => "hand-written-in-queue",
+            Self::VkcudaFourTimes => "vkcuda-4-times",
+            Self::HandWrittenFourTimes => "hand-written-4-times",
             Self::Simple => "simple",
             Self::Pinned => "pinned",
             Self::Floor => "floor",

@@ -15,7 +15,8 @@ const OFFLINE_RING: u32 = 32;
 /// A run lasts at least this long and this many times round its ring, so that its start and end count little.
 const RUN_MICROS: f64 = 15_000.0;
 const LEAST_LAPS: u32 = 8;
-/// The floor has one hand-off in a run, which must vanish among its frames.
+/// The floor has one hand-off in a run, and a run in a queue one switch from the other process, which must vanish among
+/// its frames.
 const FLOOR_FRAMES: u32 = 2048;
 const ROUNDS: usize = 3;
 const ROUNDS_WITH_A_TARGET: usize = 5;
@@ -26,7 +27,7 @@ const FEW_TRIPS_A_ROUND: u32 = 2;
 const COLUMNS: &[Column] = &[
     ("size", 9),
     ("format", 7),
-    ("design", 18),
+    ("design", 21),
     ("ring", 4),
     ("frame_us", 8),
     ("spread_us", 9),
@@ -58,6 +59,8 @@ pub fn measure(gpu: &Gpu, baseline: &mut Baseline, quick: bool, report: &mut Rep
                 let has_target = match theirs {
                     Kind::HandWrittenCopy => [SMALL, HD].contains(&size),
                     Kind::HandWritten => case == Case::rgba8(UHD_4K, 3),
+                    Kind::HandWrittenInQueue => [HD, UHD_4K].contains(&size) && format == Format::Rgba8Unorm,
+                    Kind::HandWrittenFourTimes => true,
                     Kind::Pinned => false,
                     _ => case == Case::rgba8(UHD_4K, ring),
                 };
@@ -94,6 +97,10 @@ fn plan(size: [u32; 2], format: Format) -> Vec<(Option<Kind>, Kind, u32)> {
         plan.extend([(Some(Kind::Vkcuda), Kind::HandWritten, OFFLINE_RING)]);
         plan.extend([3, 8, OFFLINE_RING].map(|ring| (Some(Kind::VkcudaBatch), Kind::HandWrittenBatch, ring)));
     }
+    plan.push((Some(Kind::VkcudaInQueue), Kind::HandWrittenInQueue, 1));
+    if (size, format) == (HD, Format::Rgba8Unorm) {
+        plan.push((Some(Kind::VkcudaFourTimes), Kind::HandWrittenFourTimes, 1));
+    }
     // A copy cannot convert to the target's format.
     plan.extend((format == Format::Rgba8Unorm).then_some((Some(Kind::VkcudaCopy), Kind::HandWrittenCopy, 1)));
     // The largest frames take many milliseconds each, and a deeper ring gains them nothing.
@@ -111,7 +118,10 @@ fn take_turns(designs: &mut [(Kind, &mut dyn Design)], case: Case, rounds: usize
         design.run(case.ring)?;
         estimate = design.run(2 * case.ring)?.finished / f64::from(2 * case.ring);
     }
-    let least = if designs[0].0 == Kind::Floor { FLOOR_FRAMES } else { LEAST_LAPS * case.ring };
+    let least = match designs[0].0 {
+        Kind::Floor | Kind::VkcudaInQueue | Kind::VkcudaFourTimes => FLOOR_FRAMES,
+        _ => LEAST_LAPS * case.ring,
+    };
     let trip_count = if case.ring == 1 { TRIPS_A_ROUND } else { FEW_TRIPS_A_ROUND };
     let frames = ((RUN_MICROS / estimate) as u32).max(least).next_multiple_of(case.ring);
 
@@ -153,6 +163,12 @@ fn judge(rows: &[Row], report: &mut Report) {
     report.at_most("4K RGBA8, ring of 3: times hand-written", ours / at_4k(Kind::HandWritten, 3), 1.03);
     report.at_least("4K RGBA8, ring of 3: times as fast as the simple design", at_4k(Kind::Simple, 1) / ours, 4.5);
     report.at_most("4K RGBA8, ring of 3: times the floor (long-range goal)", ours / floor, 1.25);
+    let (in_queue, hd) = (at_4k(Kind::VkcudaInQueue, 1), row(Kind::VkcudaInQueue, HD, 1));
+    report.at_most("4K RGBA8, in the queue: times the floor", in_queue / floor, 1.25);
+    report.at_most("4K RGBA8, in the queue: times hand-written", in_queue / at_4k(Kind::HandWrittenInQueue, 1), 1.05);
+    report.at_most("1080p, in the queue: us a frame", hd.frame, 18.0);
+    report.at_most("1080p, in the queue: us for a lone frame, until the CPU knows", hd.trip, 30.0);
+    report.at_most("1080p, in the queue: us for four alternations", row(Kind::VkcudaFourTimes, HD, 1).frame, 55.0);
     let offline = at_4k(Kind::VkcudaBatch, OFFLINE_RING) / floor;
     report.at_most(format!("4K RGBA8, ring of {OFFLINE_RING} in batches: times the floor"), offline, 1.5);
     for (size, limit) in [(HD, 130.0), (SMALL, 35.0)] {

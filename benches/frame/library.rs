@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rayon::prelude::*;
 use vkcuda::{
-    Format, Function, Gpu, Grid, Image, ImageDesc, Module, Presenter, Queue, QueueKind, Ring, Scope, Shared, Source,
-    Stream, ash::vk,
+    Encoder, Format, Function, Gpu, Grid, Image, ImageDesc, Module, Presenter, Queue, QueueKind, Ring, Scope, Shared,
+    Source, Stream, ash::vk,
 };
 
 use crate::{
@@ -69,6 +69,15 @@ unsafe fn copy(device: &vkcuda::ash::Device, commands: vk::CommandBuffer, from: 
 
 enum Consumer {
     Presenter(Presenter),
+    /// The queue launches the kernel.
+    InQueue(Presenter, Box<Queue>),
+    /// The queue holds the one image and the target throughout, and goes from the kernel to the pass four times a frame.
+    FourTimes {
+        queue: Box<Queue>,
+        target: Box<Image>,
+        pass: Pass,
+        encoder: Box<Encoder>,
+    },
     /// The queue holds the target throughout. It draws a whole ring in each turn, or without a pass copies one image.
     Queue {
         queue: Box<Queue>,
@@ -78,10 +87,11 @@ enum Consumer {
 }
 
 pub struct Library {
+    /// First, because it waits for the work that uses the others.
+    consumer: Consumer,
     fill: Fill,
     stream: Stream,
     pub ring: Ring<Image>,
-    consumer: Consumer,
     frame: u32,
 }
 
@@ -89,11 +99,20 @@ impl Library {
     pub fn new(gpu: &Gpu, module: &Module, kind: Kind, case: Case) -> Result<Self> {
         let [width, height] = case.size;
         let ring = Ring::new(case.ring as usize, || gpu.image(&ImageDesc::new_2d(case.format, width, height)))?;
+        let desc = ImageDesc::new_2d(Format::Rgba8Unorm, width, height).with_usage(vk::ImageUsageFlags::STORAGE);
+        let new_target = || gpu.image(&desc).map(Box::new);
         let consumer = if kind == Kind::Vkcuda {
             Consumer::Presenter(Presenter::offscreen(gpu, case.size)?)
+        } else if kind == Kind::VkcudaInQueue {
+            gpu.supports_in_queue()?;
+            Consumer::InQueue(Presenter::offscreen(gpu, case.size)?, Box::new(gpu.queue(QueueKind::Compute)?))
+        } else if kind == Kind::VkcudaFourTimes {
+            let (target, mut queue) = (new_target()?, Box::new(gpu.queue(QueueKind::Compute)?));
+            queue.acquire(&[&*target, ring.current()])?;
+            let (pass, encoder) = (Pass::new(gpu, ring.items(), &target)?, Box::new(gpu.encoder()?));
+            Consumer::FourTimes { queue, target, pass, encoder }
         } else {
-            let desc = ImageDesc::new_2d(Format::Rgba8Unorm, width, height).with_usage(vk::ImageUsageFlags::STORAGE);
-            let target = Box::new(gpu.image(&desc)?);
+            let target = new_target()?;
             let pass = (kind == Kind::VkcudaBatch).then(|| Pass::new(gpu, ring.items(), &target)).transpose()?;
             let mut queue =
                 Box::new(gpu.queue(if pass.is_some() { QueueKind::Compute } else { QueueKind::Transfer })?);
@@ -115,6 +134,24 @@ impl Library {
                     let image = ring.advance();
                     stream.scope(|cuda| fill_next(cuda, image))?;
                     presenter.present(image)?;
+                }
+            }
+            Consumer::InQueue(presenter, queue) => {
+                for _ in 0..frames {
+                    queue.deferred_scope(|cuda| fill_next(cuda, ring.current()))?;
+                    presenter.present(ring.current())?;
+                }
+            }
+            Consumer::FourTimes { queue, pass, encoder, .. } => {
+                for _ in 0..frames {
+                    // SAFETY: the queue holds the image and the target, and dropping the pass waits for the work.
+                    queue.record(&[], |_, commands| unsafe {
+                        for _ in 0..4 {
+                            encoder.scope(commands, |cuda| fill_next(cuda, ring.current()))?;
+                            pass.draw(commands, 0);
+                        }
+                        Ok(())
+                    })?;
                 }
             }
             Consumer::Queue { queue, target, pass: None } => {
@@ -146,8 +183,8 @@ impl Library {
 
     pub fn finish(&mut self) -> vkcuda::Result<()> {
         match &mut self.consumer {
-            Consumer::Presenter(presenter) => presenter.finish(),
-            Consumer::Queue { queue, .. } => queue.wait(),
+            Consumer::Presenter(presenter) | Consumer::InQueue(presenter, _) => presenter.finish(),
+            Consumer::Queue { queue, .. } | Consumer::FourTimes { queue, .. } => queue.wait(),
         }
     }
 }
@@ -159,8 +196,8 @@ impl Design for Library {
 
     fn wrong_pixels(&mut self) -> Result<u64> {
         let pixels = match &mut self.consumer {
-            Consumer::Presenter(presenter) => presenter.read_pixels()?,
-            Consumer::Queue { queue, target, .. } => {
+            Consumer::Presenter(presenter) | Consumer::InQueue(presenter, _) => presenter.read_pixels()?,
+            Consumer::Queue { queue, target, .. } | Consumer::FourTimes { queue, target, .. } => {
                 queue.release(&[&**target])?;
                 let pixels = target.read(0)?;
                 queue.acquire(&[&**target])?;

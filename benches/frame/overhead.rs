@@ -56,6 +56,13 @@ pub fn measure(gpu: &Gpu, report: &mut Report) -> Result<()> {
     report.row(&[(BURST * BURSTS).into(), all.into(), own.into(), samples.into(), allocations.into()]);
     report.at_most("CPU time beyond the driver calls: us a frame", own, 3.0);
     report.at_most("Heap allocations once warm", allocations as f64, 0.0);
+
+    let mut library = Library::new(gpu, &library::compile(gpu)?, Kind::VkcudaInQueue, Case::rgba8(SMALL, 1))?;
+    library.run(8 * BURST)?;
+    let before = heap::allocations();
+    library.run(BURST * BURSTS)?;
+    report.at_most("In the queue: heap allocations once warm", (heap::allocations() - before) as f64, 0.0);
+    ensure!(library.wrong_pixels()? == 0, "the last frame in the queue is wrong");
     Ok(())
 }
 

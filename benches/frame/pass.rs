@@ -13,6 +13,7 @@ const SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.spv");
 const TILE: [u32; 2] = [16, 32];
 /// A plain copy does not read its push constants.
 const PARAMETERS: [u8; 36] = [0; 36];
+const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
 const BINDINGS: [vk::DescriptorType; 2] =
     [vk::DescriptorType::COMBINED_IMAGE_SAMPLER, vk::DescriptorType::STORAGE_IMAGE];
 
@@ -72,18 +73,50 @@ impl Pass {
     /// # Safety
     /// `commands` is recording, for a queue that holds those images and the target.
     pub unsafe fn record(&self, commands: vk::CommandBuffer, count: usize) {
-        let (device, compute) = (self.gpu.device(), vk::PipelineBindPoint::COMPUTE);
+        let device = self.gpu.device();
         let (stage, write) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::AccessFlags::SHADER_WRITE);
         let after_last_pass = [vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(write)];
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.bind(commands);
+            for source in 0..count {
+                device.cmd_pipeline_barrier(commands, stage, stage, Default::default(), &after_last_pass, &[], &[]);
+                self.dispatch(commands, source);
+            }
+        }
+    }
+
+    /// Draws one source, with no barrier.
+    ///
+    /// # Safety
+    /// As for [`Pass::record`], and a barrier has put it after the writes to both.
+    pub unsafe fn draw(&self, commands: vk::CommandBuffer, source: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.bind(commands);
+            self.dispatch(commands, source);
+        }
+    }
+
+    /// # Safety
+    /// `commands` is recording.
+    unsafe fn bind(&self, commands: vk::CommandBuffer) {
+        let device = self.gpu.device();
+        // SAFETY: the caller's promise.
+        unsafe {
+            device.cmd_bind_pipeline(commands, COMPUTE, self.pipeline);
+            device.cmd_push_constants(commands, self.layout, vk::ShaderStageFlags::COMPUTE, 0, &PARAMETERS);
+        }
+    }
+
+    /// # Safety
+    /// As for [`Pass::draw`], after [`Pass::bind`].
+    unsafe fn dispatch(&self, commands: vk::CommandBuffer, source: usize) {
+        let device = self.gpu.device();
         // SAFETY: the caller's promise. The shader checks its bounds.
         unsafe {
-            device.cmd_bind_pipeline(commands, compute, self.pipeline);
-            device.cmd_push_constants(commands, self.layout, vk::ShaderStageFlags::COMPUTE, 0, &PARAMETERS);
-            for &set in &self.sets[..count] {
-                device.cmd_pipeline_barrier(commands, stage, stage, Default::default(), &after_last_pass, &[], &[]);
-                device.cmd_bind_descriptor_sets(commands, compute, self.layout, 0, &[set], &[]);
-                device.cmd_dispatch(commands, self.size[0].div_ceil(TILE[0]), self.size[1].div_ceil(TILE[1]), 1);
-            }
+            device.cmd_bind_descriptor_sets(commands, COMPUTE, self.layout, 0, &[self.sets[source]], &[]);
+            device.cmd_dispatch(commands, self.size[0].div_ceil(TILE[0]), self.size[1].div_ceil(TILE[1]), 1);
         }
     }
 }

@@ -5,6 +5,7 @@ mod common;
 mod desktop;
 mod drawing;
 mod files;
+mod in_queue;
 mod input;
 #[path = "../window/isolation.rs"]
 #[allow(dead_code, reason = "these tests need only X11")]

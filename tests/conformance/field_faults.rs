@@ -31,7 +31,9 @@ fn awkward_resources_cross_exactly(backend: Backend) -> Result<()> {
     let gpu = open(backend);
     let kernels = Kernels::compile(&gpu)?;
     let mut rig = Rig::new(&gpu, &kernels)?;
-    let mut run = |subject| rig.run(&Case { subject, queue: Some(QueueKind::Graphics), random: Random::new(5, 0) });
+    let mut run = |subject| {
+        rig.run(&Case { in_queue: None, subject, queue: Some(QueueKind::Graphics), random: Random::new(5, 0) })
+    };
     let (colour, floats) = (Format::Rgba8Unorm, Format::R32Float);
     let (full_hd, odd) = (ImageDesc::new_2d(colour, 1920, 1080), ImageDesc::new_2d(colour, 193, 97));
     let images = [

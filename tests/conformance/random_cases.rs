@@ -14,11 +14,11 @@ use crate::{
     },
 };
 
-on_every_backend!(are_exact);
+on_every_backend!(are_exact, are_exact_in_a_queue);
 
 fn are_exact(backend: Backend) -> Result<()> {
     let (gpu, count) = (open(backend), if backend == Backend::Cpu { 500 } else { 5000 });
-    let report = suite::run(&gpu, 1, count, |_| ControlFlow::Continue(()))?;
+    let report = suite::run(&gpu, (1, false), count, |_| ControlFlow::Continue(()))?;
     println!("{report}");
     report.failures.iter().take(5).for_each(|failure| println!("{failure}"));
     assert_eq!(report.total().exact, count);
@@ -30,6 +30,22 @@ fn are_exact(backend: Backend) -> Result<()> {
     let is_refused = |format: Format| format == Format::Rg8Srgb || (format.is_compressed() && backend == Backend::Cpu);
     for &wanted in Format::ALL.iter().filter(|&&format| !is_refused(format)) {
         assert!(report.tally(|_, format| format == wanted).exact > 0, "{wanted} is always refused");
+    }
+    Ok(())
+}
+
+fn are_exact_in_a_queue(backend: Backend) -> Result<()> {
+    let (gpu, count) = (open(backend), if backend == Backend::Cpu { 200 } else { 5000 });
+    if backend == Backend::Cuda {
+        gpu.supports_in_queue()?;
+        assert_eq!(suite::handles::differences(&gpu)?, [""; 0]);
+    }
+    let report = suite::run(&gpu, (2, true), count, |_| ControlFlow::Continue(()))?;
+    println!("{report}");
+    report.failures.iter().take(20).for_each(|failure| println!("{failure}"));
+    assert_eq!(report.total().exact, count);
+    for wanted in Kind::all() {
+        assert!(report.tally(|kind, _| kind == wanted).exact > count / 25, "{wanted:?} is mostly refused");
     }
     Ok(())
 }
@@ -50,7 +66,7 @@ fn a_device_that_stops_answering_ends_the_suite() -> Result<()> {
         })?;
         gpu.queue(QueueKind::Graphics)?.record(&[&buffer], |_, _| Ok(()))
     };
-    let report = suite::run(&gpu, 1, 1000, |report| {
+    let report = suite::run(&gpu, (1, false), 1000, |report| {
         if report.total().exact >= 30 {
             stream.lock().unwrap().take().map(block_the_queue).transpose().unwrap();
         }

@@ -10,6 +10,7 @@ mod example;
 mod flags;
 mod fluid;
 mod guide;
+mod in_queue;
 mod input;
 #[path = "../window/isolation.rs"]
 #[allow(dead_code, reason = "the window tests use the rest")]

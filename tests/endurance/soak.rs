@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use vkcuda::{Backend, Gpu, Queue, QueueKind, Result, Ring, Stream, ash::vk};
+use vkcuda::{Backend, Gpu, Queue, QueueKind, Result, Ring, Scope, Stream, ash::vk};
 
 use crate::{
     common::{open, with_and_without_validation},
@@ -11,24 +11,33 @@ use crate::{
     usage::Usage,
 };
 
-with_and_without_validation!(frames_and_resizes_from_four_threads);
+with_and_without_validation!(frames_and_resizes_from_four_threads, frames_by_both_routes_from_four_threads);
 
 const QUEUES: [QueueKind; 4] = [QueueKind::Graphics, QueueKind::Compute, QueueKind::Compute, QueueKind::Transfer];
 const FRAMES_PER_SIZE: u32 = 100;
 
 fn frames_and_resizes_from_four_threads(backend: Backend) -> Result<()> {
+    soak(backend, QUEUES, false)
+}
+
+fn frames_by_both_routes_from_four_threads(backend: Backend) -> Result<()> {
+    soak(backend, [QueueKind::Graphics, QueueKind::Compute, QueueKind::Compute, QueueKind::Graphics], true)
+}
+
+fn soak(backend: Backend, queues: [QueueKind; 4], mixes_routes: bool) -> Result<()> {
     if ran_alone(600) {
         return Ok(());
     }
     let gpu = open(backend);
     let kernels = Kernels::compile(&gpu)?;
-    let mut parties = QUEUES.iter().map(|&kind| Ok((gpu.stream()?, gpu.queue(kind)?))).collect::<Result<Vec<_>>>()?;
+    let mut parties = queues.iter().map(|&kind| Ok((gpu.stream()?, gpu.queue(kind)?))).collect::<Result<Vec<_>>>()?;
     let mut run = |resizes: u32| {
         thread::scope(|threads| {
             for (first, (stream, queue)) in (0..).zip(&mut parties) {
                 let (gpu, kernels) = (&*gpu, &kernels);
-                let sizes = (first..resizes).step_by(QUEUES.len());
-                threads.spawn(move || sizes.for_each(|size| draw_at_size(gpu, kernels, stream, queue, size).unwrap()));
+                let sizes = (first..resizes).step_by(queues.len());
+                let draw = move |size| draw_at_size(gpu, kernels, (stream, queue), size, mixes_routes).unwrap();
+                threads.spawn(move || sizes.for_each(draw));
             }
         });
         println!("{} exact frames, {resizes} resizes", resizes * FRAMES_PER_SIZE);
@@ -40,7 +49,13 @@ fn frames_and_resizes_from_four_threads(backend: Backend) -> Result<()> {
 }
 
 /// Makes a ring of the size with this number, and has Vulkan log every frame drawn in it.
-fn draw_at_size(gpu: &Gpu, kernels: &Kernels, stream: &mut Stream, queue: &mut Queue, size: u32) -> Result<()> {
+fn draw_at_size(
+    gpu: &Gpu,
+    kernels: &Kernels,
+    (stream, queue): (&mut Stream, &mut Queue),
+    size: u32,
+    mixes_routes: bool,
+) -> Result<()> {
     let (width, height) = (1 + size * 7 % 41, 1 + size * 5 % 23);
     let (texels, first) = (width * height, size << 20);
     let mut ring = Ring::new(3, || gpu.image(&words(width, height)))?;
@@ -48,7 +63,15 @@ fn draw_at_size(gpu: &Gpu, kernels: &Kernels, stream: &mut Stream, queue: &mut Q
     queue.acquire(&[&log])?;
     for frame in 0..FRAMES_PER_SIZE {
         let image = ring.advance();
-        stream.scope(|cuda| kernels.fill(cuda, image, first + frame * texels))?;
+        let fill = |cuda: &Scope| kernels.fill(cuda, image, first + frame * texels);
+        let spoil = |cuda: &Scope| kernels.fill(cuda, image, 0);
+        match if mixes_routes { (frame + size) % 5 } else { 0 } {
+            0 => stream.scope(fill),
+            1 => queue.scope(fill),
+            2 => queue.deferred_scope(fill),
+            3 => queue.deferred_scope(spoil).and_then(|()| stream.scope(fill)),
+            _ => stream.scope(spoil).and_then(|()| queue.scope(fill)),
+        }?;
         let region = vk::BufferImageCopy::default()
             .buffer_offset(u64::from(frame * texels) * 4)
             .image_subresource(

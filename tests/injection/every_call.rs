@@ -32,6 +32,7 @@ fn resources(drivers: &Drivers, backend: Backend) -> anyhow::Result<()> {
         sweep(drivers, &gpu, &[]).play("creating", |run| scenes::create(run, &gpu)),
         sweep(drivers, &gpu, &[]).play("importing", |run| scenes::import(run, &gpu)),
         sweep(drivers, &gpu, RETRIES).play("handing over", |run| stage.hand_over(run)),
+        sweep(drivers, &gpu, RETRIES).play("launching in a queue", |run| stage.in_queue(run)),
         sweep(drivers, &gpu, TIMESTAMPS).play("tracing", |run| stage.trace(run)),
         sweep(drivers, &gpu, &[]).play("presenting offscreen", |run| stage.present_offscreen(run)),
     ];

@@ -13,6 +13,7 @@ mod borrowing;
 mod descriptors;
 mod drivers;
 mod every_call;
+mod in_queue;
 mod links;
 mod losses;
 mod scenes;

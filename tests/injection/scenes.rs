@@ -4,7 +4,7 @@ use std::{cell::RefCell, sync::Arc, time::Duration};
 
 use vkcuda::{
     Backend, Buffer, EngineMemory, Format, Function, Gpu, Grid, Image, ImageDesc, PresentOptions, Presenter, QueueKind,
-    Result, Sampler, Stream, ash::vk,
+    Result, Sampler, Scope, Stream, ash::vk,
 };
 use winit::window::Window;
 
@@ -33,6 +33,15 @@ pub fn compile(gpu: &Gpu) -> Result<Function> {
     gpu.compile(SOURCE)?.function("count")
 }
 
+/// Gives the arguments, as the kernel gets them.
+pub fn launch(cuda: &Scope, kernel: &Function, buffer: &Buffer<u32>, image: &Image) -> Result<[u64; 3]> {
+    let image = cuda.image(image)?;
+    let arguments = (cuda.buffer(buffer)?.pointer(), image.surface(0)?, image.texture(&Sampler::POINT)?);
+    // SAFETY: the kernel takes these three arguments, and the buffer has a word for each thread.
+    unsafe { cuda.launch(kernel, Grid::new([1; 3], [WRITTEN.len() as u32, 1, 1]), arguments) }?;
+    Ok([arguments.0.raw(), arguments.1.raw(), arguments.2.raw()])
+}
+
 /// What the scenes that are not about creating start from.
 pub struct Stage {
     kernel: Function,
@@ -56,12 +65,32 @@ impl Stage {
     }
 
     fn launch(&self, stream: &mut Stream, buffer: &Buffer<u32>, image: &Image) -> Result<()> {
-        stream.scope(|cuda| {
-            let image = cuda.image(image)?;
-            let arguments = (cuda.buffer(buffer)?.pointer(), image.surface(0)?, image.texture(&Sampler::POINT)?);
-            // SAFETY: the kernel takes these three arguments, and the buffer has a word for each thread.
-            unsafe { cuda.launch(&self.kernel, Grid::new([1; 3], [WRITTEN.len() as u32, 1, 1]), arguments) }
-        })
+        stream.scope(|cuda| launch(cuda, &self.kernel, buffer, image).map(drop))
+    }
+
+    /// Scopes in a queue: with a resource that it holds, before a present, and before a read.
+    pub fn in_queue(&self, run: &Run) -> Result<()> {
+        let (gpu, is_fake) = (&self.gpu, run.drivers.fakes_cuda);
+        // A new module is loaded into Vulkan again. The CPU back end's compiler is a slow program, and no driver.
+        let kernel = if gpu.backend() == Backend::Cuda { run.step(|| compile(gpu))? } else { self.kernel.clone() };
+        let (mut queue, mut presenter) =
+            (run.step(|| gpu.queue(QueueKind::Compute))?, run.step(|| Presenter::offscreen(gpu, SIZE))?);
+        let (buffer, image) = (words(run, gpu)?, run.step(|| gpu.image(&DESC))?);
+        run.step(|| self.image.write(0, &pixels(2)))?;
+        run.step(|| queue.acquire(&[&buffer]))?;
+        run.step(|| queue.scope(|cuda| launch(cuda, &kernel, &buffer, &image)))?;
+        run.step(|| queue.release(&[&buffer]))?;
+        let copy = |cuda: &Scope| {
+            launch(cuda, &kernel, &buffer, &image)?;
+            cuda.copy(cuda.image(&self.image)?.region(0)?, cuda.image(&image)?.region(0)?)
+        };
+        run.step(|| queue.deferred_scope(copy))?;
+        run.step(|| presenter.present(&image))?;
+        assert_eq!(run.step(|| presenter.read_pixels())?, pixels(2));
+        let copy = |cuda: &Scope| cuda.copy(cuda.buffer(&buffer)?.region(1..2)?, cuda.buffer(&buffer)?.region(3..)?);
+        run.step(|| queue.deferred_scope(copy))?;
+        assert_eq!(run.step(|| buffer.read(..))?, if is_fake { [9, 8, 7, 8] } else { [0, 1, 2, 1] });
+        run.step(|| queue.wait())
     }
 
     /// Vulkan writes, a kernel writes, a stream copies, and Vulkan reads.

@@ -58,6 +58,8 @@ impl Failure {
     fn status(self, function: &str) -> Option<i32> {
         let is_one_of = |names: &[&str]| names.iter().any(|name| function.starts_with(name));
         Some(match (self, function.starts_with("vk")) {
+            // It has no status, and fails by giving no handle.
+            (Self::OutOfMemory, _) if function == "vkGetImageViewHandleNVX" => return None,
             (Self::OutOfMemory, true) => vk::Result::ERROR_OUT_OF_HOST_MEMORY.as_raw(),
             (Self::OutOfMemory, false) if is_one_of(&["cu"]) && !is_one_of(&["cuCtx", "cuDevice"]) => 2,
             (Self::Unknown, true) => vk::Result::ERROR_UNKNOWN.as_raw(),

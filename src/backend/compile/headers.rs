@@ -26,7 +26,8 @@ macro_rules! stand_ins {
 /// No run-time compiler has the C and C++ headers, and the host's own are not device code.
 pub(super) const STANDARD: &[StandIn] = stand_ins! {
     "std/stdint.h": "stdint.h cstdint inttypes.h cinttypes",
-    "std/stddef.h": "stddef.h cstddef assert.h cassert stdarg.h cstdarg stdbool.h new initializer_list memory",
+    "std/assert.h": "assert.h cassert",
+    "std/stddef.h": "stddef.h cstddef stdarg.h cstdarg stdbool.h new initializer_list memory",
     "std/types.h": "sys/types.h",
     "std/float.h": "float.h cfloat",
     "std/limits.h": "limits.h climits",

@@ -27,7 +27,8 @@ use crate::{
 pub(super) const INSTANCE_PREFIX: &str = "vkcuda_instance_";
 /// Exported by the prelude, so that the addresses of the other symbols can be worked out.
 const ANCHOR: &str = "vkcuda_anchor";
-const BUILT_IN_VARIABLES: [&str; 4] = ["threadIdx", "blockIdx", "blockDim", "gridDim"];
+/// Parts of the names of what the prelude keeps for each thread.
+const OWN_VARIABLES: [&str; 5] = ["vkcuda_", "threadIdx", "blockIdx", "blockDim", "gridDim"];
 const MOST_STATIC_SHARED_BYTES: u64 = 48 << 10;
 
 /// Held while the host copies to or from a variable, which two streams may ask for at once.
@@ -125,7 +126,7 @@ impl SharedObject {
                 let log = format!("{} uses too much shared data: the limit is 48 KiB", Symbol::new(name).name);
                 return Err(did_not_compile(source, &log).with_remedy("make it extern __shared__"));
             } else if symbol.kind() != SymbolKind::Data {
-                let is_own = name.contains("vkcuda_") || BUILT_IN_VARIABLES.contains(&&*Symbol::new(name).name);
+                let is_own = OWN_VARIABLES.iter().any(|own| name.contains(own));
                 static_shared_bytes += if symbol.kind() == SymbolKind::Tls && !is_own { symbol.size() } else { 0 };
                 continue;
             } else if let Some(kernel) = kernel_of_entry(name) {

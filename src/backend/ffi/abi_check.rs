@@ -8,6 +8,8 @@ use crate::{
     types::{Format, Source},
 };
 
+#[path = "../../../tests/in_queue/table.rs"]
+pub(crate) mod hazards;
 #[path = "../../../tests/kernels/table.rs"]
 pub(crate) mod table;
 

@@ -128,6 +128,11 @@ impl Drivers {
         self.function::<extern "C" fn() -> c_int>("injection_kernels_run")()
     }
 
+    /// What has been recorded and submitted since the last call, where CUDA is fake.
+    pub fn commands(&self) -> Vec<String> {
+        self.text("injection_commands").lines().map(Into::into).collect()
+    }
+
     /// The calls since the last plan.
     pub fn calls(&self) -> Counts {
         self.counts("injection_calls")

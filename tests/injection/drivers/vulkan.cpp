@@ -1,5 +1,5 @@
 // Stands in front of the real Vulkan loader, and so above the validation layer. It fails calls and counts objects.
-// For the fake CUDA it also exports semaphores, which lavapipe cannot.
+// For the fake CUDA it also exports semaphores and launches kernels, which lavapipe cannot.
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "launches.h"
 #include "ledger.h"
 
 namespace {
@@ -27,7 +28,8 @@ struct Hook {
     Function real = nullptr;
 };
 
-constexpr const char* SEMAPHORE_FD = VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME;
+const std::vector<std::string> FAKE_EXTENSIONS = {VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME, VK_NVX_IMAGE_VIEW_HANDLE_EXTENSION_NAME,
+                                                  VK_NVX_BINARY_IMPORT_EXTENSION_NAME};
 
 PFN_vkGetInstanceProcAddr real_lookup;
 VkInstance newest_instance;
@@ -64,20 +66,24 @@ VkResult forward(const std::string& name, Arguments a) {
     return hooks.at(name).real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
 }
 
-VkResult offer_semaphore_fd(Arguments a) {
+VkResult offer_fake_extensions(Arguments a) {
     auto* count = reinterpret_cast<uint32_t*>(a[2]);
     auto* extensions = reinterpret_cast<VkExtensionProperties*>(a[3]);
     const VkResult result = forward("vkEnumerateDeviceExtensionProperties", a);
-    if (extensions) std::strcpy(extensions[*count].extensionName, SEMAPHORE_FD);
-    ++*count;
+    for (const std::string& name : FAKE_EXTENSIONS) {
+        if (std::getenv("FAKE_NO_LAUNCHES") && name == FAKE_EXTENSIONS.back()) continue;
+        if (extensions) std::strcpy(extensions[*count].extensionName, name.c_str());
+        ++*count;
+    }
     return result;
 }
 
-VkResult create_device_without_semaphore_fd(Arguments a) {
+VkResult create_device_without_fake_extensions(Arguments a) {
     auto info = *reinterpret_cast<VkDeviceCreateInfo*>(a[1]);
     std::vector<const char*> names;
     std::copy_if(info.ppEnabledExtensionNames, info.ppEnabledExtensionNames + info.enabledExtensionCount,
-                 std::back_inserter(names), [](const char* name) { return std::strcmp(name, SEMAPHORE_FD) != 0; });
+                 std::back_inserter(names),
+                 [](const char* name) { return !std::count(FAKE_EXTENSIONS.begin(), FAKE_EXTENSIONS.end(), name); });
     info.ppEnabledExtensionNames = names.data();
     info.enabledExtensionCount = names.size();
     a[1] = reinterpret_cast<uint64_t>(&info);
@@ -94,9 +100,11 @@ VkResult allocate_in_place_of_import(Arguments a) {
 }
 
 VkResult pose_as_gpu(const std::string& name, Arguments a) {
-    if (name == "vkEnumerateDeviceExtensionProperties") return offer_semaphore_fd(a);
-    if (name == "vkCreateDevice") return create_device_without_semaphore_fd(a);
+    if (name == "vkEnumerateDeviceExtensionProperties") return offer_fake_extensions(a);
+    if (name == "vkCreateDevice") return create_device_without_fake_extensions(a);
     if (name == "vkAllocateMemory") return allocate_in_place_of_import(a);
+    if (fake_launch_object(name, a)) return VK_SUCCESS;
+    if (name == "vkQueueSubmit") log_command("submit " + std::to_string(reinterpret_cast<VkSubmitInfo*>(a[2])->waitSemaphoreCount));
     if (name == "vkGetSemaphoreFdKHR") {
         const int fd = *reinterpret_cast<int*>(a[2]) = new_descriptor();
         note_export(fd, Exported::Semaphore);
@@ -178,8 +186,9 @@ void describe_semaphore_export(VkPhysicalDevice, const VkPhysicalDeviceExternalS
 PFN_vkVoidFunction wrapped(const char* name, PFN_vkVoidFunction real) {
     if (fakes_cuda && std::strcmp(name, "vkGetPhysicalDeviceExternalSemaphoreProperties") == 0)
         return reinterpret_cast<PFN_vkVoidFunction>(describe_semaphore_export);
+    if (const auto own = fakes_cuda ? launch_hook(name, [&] { return real_lookup(newest_instance, name); }) : nullptr) return own;
     const auto hook = hooks.find(name);
-    const bool exists = real || (fakes_cuda && std::strcmp(name, "vkGetSemaphoreFdKHR") == 0);
+    const bool exists = real || (fakes_cuda && (std::strcmp(name, "vkGetSemaphoreFdKHR") == 0 || std::strstr(name, "NVX")));
     return exists && hook != hooks.end() ? reinterpret_cast<PFN_vkVoidFunction>(hook->second.wrapper) : real;
 }
 

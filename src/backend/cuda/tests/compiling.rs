@@ -5,9 +5,11 @@ use std::{fs, sync::LazyLock};
 use super::{assert_says, packages};
 use crate::{
     backend::{
-        cuda::{code::Code, nvrtc::NvrtcCompiler, ptx, texel_sizes::POINTER_SYMBOL},
+        cuda::{
+            code::Code, hazard, module::TRAP_REPORT_SYMBOL, nvrtc::NvrtcCompiler, ptx, texel_sizes::POINTER_SYMBOL,
+        },
         ffi::{
-            abi_check::{shaders, table},
+            abi_check::{hazards::hazards, shaders, table},
             library::Library,
         },
     },
@@ -177,4 +179,39 @@ fn code_that_is_cut_short_anywhere_is_refused() {
     assert_says(&Code::new(KERNEL.as_bytes()).err().unwrap(), ErrorKind::Compile, &["not a cubin", ".cu source"]);
     let program = fs::read("/bin/sh").unwrap();
     assert_says(&Code::new(&program).err().unwrap(), ErrorKind::Compile, &["for the host"]);
+}
+
+#[test]
+fn the_table_of_hazards_holds_for_nvrtcs_ptx() {
+    for nvrtc in &*NVRTC {
+        for (word, source) in hazards(true) {
+            let found = hazard::of_ptx(&nvrtc.compile(&source.as_str().into(), 90).unwrap().ptx);
+            let said = found.map(|hazard| hazard.refusal("k").to_string());
+            assert!(
+                said.is_some() == word.is_some() && said.iter().zip(word).all(|(said, word)| said.contains(word)),
+                "{source}: {said:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_cubin_tells_its_hazards_and_takes_the_preludes_pointers() {
+    let cubin = |source: &str| NVRTC[1].compile(&source.into(), 90).unwrap().code;
+    let said = |source| hazard::of_binary(&cubin(source)).map(|hazard| hazard.refusal("k").to_string());
+    assert!(said("__global__ void k() { printf(\"a\"); }").unwrap().contains("printf"));
+    assert!(said("__device__ int total; __global__ void k() { total++; }").unwrap().contains("total"));
+    assert_eq!(said("__constant__ float c; __global__ void k(float* out) { *out = sinf(c); }"), None);
+
+    for nvrtc in &*NVRTC {
+        let source = "__global__ void k(cudaSurfaceObject_t s, int x) { surf2Dwrite<char>(1, s, x, 0); }";
+        let mut code = Code::new(&nvrtc.compile(&source.into(), 90).unwrap().code).unwrap();
+        for (symbol, address) in
+            [(POINTER_SYMBOL, 0x1122_3344_5566_7701_u64), (TRAP_REPORT_SYMBOL, 0x1122_3344_5566_7702)]
+        {
+            code.set_pointer(symbol, address).unwrap();
+            let bytes: &[u8] = bytemuck::cast_slice(&code.words);
+            assert_eq!(bytes.windows(8).filter(|&word| word == address.to_le_bytes()).count(), 1);
+        }
+    }
 }

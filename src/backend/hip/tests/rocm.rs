@@ -5,12 +5,12 @@ use std::{fs, sync::LazyLock};
 use crate::{
     backend::{
         ffi::{
-            abi_check::{assert_says, folder, shaders, table},
+            abi_check::{assert_says, folder, hazards::hazards, shaders, table},
             library::Library,
         },
         hip::{
             compiler::{Entry, entries},
-            module::variables,
+            module::{hazard, variables},
             sys::{Hip, Hiprtc},
         },
     },
@@ -122,4 +122,14 @@ fn instances_and_variables_are_found_by_their_names() {
     let compiled = HIPRTC.compile(&Source::from(text).with_kernel("fill<1 + 1>"), "gfx90a").unwrap();
     assert_eq!(compiled.instances, [("fill<1 + 1>".into(), entries(&compiled.code).unwrap()[0].name.clone())]);
     assert_eq!(variables(&compiled.code).iter().map(|it| &it.name).collect::<Vec<_>>(), ["fx::taps"]);
+}
+
+#[test]
+#[ignore = "needs ROCm"]
+fn the_table_of_hazards_holds_for_a_code_object() {
+    let faults = hazards(false).filter_map(|(word, source)| {
+        let found = hazard(&HIPRTC.compile(&source.as_str().into(), "gfx1100").expect(&source).code);
+        (found.is_some() != word.is_some()).then(|| format!("{source}: {found:?}"))
+    });
+    assert_eq!(faults.collect::<Vec<_>>(), [""; 0]);
 }

@@ -51,6 +51,9 @@ pub struct Options {
     /// Runs only this case of the seed
     #[arg(long, value_name = "N", requires = "seed", conflicts_with = "cases")]
     case: Option<u64>,
+    /// Runs that case with its kernels in Vulkan's queue
+    #[arg(long, requires = "case")]
+    in_queue: bool,
     /// Opens no window, even where there is a display
     #[arg(long)]
     no_window: bool,
@@ -66,7 +69,7 @@ pub fn run(options: &Options) -> Result<()> {
     print(format_args!("Checking the {} back end on {}, with seed {seed}", gpu.backend(), gpu.name()))?;
     let mut summary = Summary::new(&gpu);
     let verdict = match options.case {
-        Some(number) => check_one(&gpu, seed, number),
+        Some(number) => check_one(&gpu, Case::new(seed, number, options.in_queue), number),
         None => check_all(&gpu, seed, options, &mut summary),
     };
     // Closing comes first, so that what validation says about it counts.
@@ -87,7 +90,16 @@ pub fn run(options: &Options) -> Result<()> {
 /// Runs every part, whatever the others find, and gives the first failure.
 fn check_all(gpu: &Gpu, seed: u64, options: &Options, summary: &mut Summary) -> Result<()> {
     let stop = interrupt::catch()?;
-    let sharing = summary.record("sharing", check_many(gpu, seed, options, &stop));
+    let sharing = summary.record("sharing", check_many(gpu, (seed, false), options.cases, options, &stop));
+    if stop.load(Ordering::Relaxed) || gpu.health().is_err() {
+        return sharing;
+    }
+    // Where sharing is wrong, a launch from Vulkan could take the device with it.
+    let in_queue = match &sharing {
+        Ok(()) => check_in_queue(gpu, seed, options, &stop),
+        Err(_) => Ok("not tried, because sharing failed".into()),
+    };
+    let sharing = sharing.and(summary.record("in a queue", in_queue));
     if stop.load(Ordering::Relaxed) || gpu.health().is_err() {
         return sharing;
     }
@@ -112,8 +124,7 @@ fn open(options: &Options, messages: Arc<Mutex<Vec<String>>>) -> Result<Gpu> {
     Ok(gpu)
 }
 
-fn check_one(gpu: &Gpu, seed: u64, number: u64) -> Result<()> {
-    let case = Case::new(seed, number);
+fn check_one(gpu: &Gpu, case: Case, number: u64) -> Result<()> {
     match Rig::new(gpu, &Kernels::compile(gpu)?)?.run(&case) {
         Outcome::Exact => print(format_args!("case {number}: {case}\n  exact")),
         Outcome::Refused(reason) => print(format_args!("case {number}: {case}\n  refused: {reason}")),
@@ -124,11 +135,29 @@ fn check_one(gpu: &Gpu, seed: u64, number: u64) -> Result<()> {
     }
 }
 
-fn check_many(gpu: &Gpu, seed: u64, options: &Options, stop: &AtomicBool) -> Result<String> {
+fn check_in_queue(gpu: &Gpu, seed: u64, options: &Options, stop: &AtomicBool) -> Result<String> {
+    print("\nChecking kernels in Vulkan's queue")?;
+    let Err(reason) = gpu.supports_in_queue() else {
+        let differences = suite::handles::differences(gpu)?;
+        ensure!(differences.is_empty(), "Vulkan gives kernels the wrong surfaces: {}", differences.join("; "));
+        return check_many(gpu, (seed, true), options.cases, options, stop);
+    };
+    // They run on a stream, as the cases before did.
+    let outcome = check_many(gpu, (seed, true), options.cases.div_ceil(10), options, stop)?;
+    Ok(format!("{outcome}; on a stream, because {}", reason.message()))
+}
+
+fn check_many(
+    gpu: &Gpu,
+    (seed, in_queue): (u64, bool),
+    cases: u64,
+    options: &Options,
+    stop: &AtomicBool,
+) -> Result<String> {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} cases, {eta} left")?;
-    let (bar, start) = (ProgressBar::new(options.cases).with_style(style), Instant::now());
+    let (bar, start) = (ProgressBar::new(cases).with_style(style), Instant::now());
     bar.tick();
-    let report = suite::run(gpu, seed, options.cases, |report| {
+    let report = suite::run(gpu, (seed, in_queue), cases, |report| {
         bar.set_position(report.total().exact + report.total().failed);
         if stop.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
@@ -140,11 +169,12 @@ fn check_many(gpu: &Gpu, seed: u64, options: &Options, stop: &AtomicBool) -> Res
     print(format_args!("{exact} exact, {failed} failed and {refused} refused in {:.1?}", start.elapsed()))?;
     let mut command = format!("vkcuda check --backend {}", gpu.backend());
     options.device.index.iter().try_for_each(|index| write!(command, " --device {index}"))?;
+    command += if in_queue { " --in-queue" } else { "" };
     for failure in report.failures.iter().take(SHOWN) {
         print(format_args!("\n{failure}\n  to repeat it: {command} --seed {seed} --case {}", failure.number))?;
     }
     ensure!(failed == 0, "{failed} of {} cases failed with seed {seed}", exact + failed);
     gpu.health()?;
-    ensure!(exact == options.cases, "only {exact} of {} cases ran", options.cases);
+    ensure!(exact == cases, "only {exact} of {cases} cases ran");
     Ok(format!("{exact} cases exact and {refused} refused, with seed {seed}"))
 }

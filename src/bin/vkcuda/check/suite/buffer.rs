@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use vkcuda::{Buffer, Format, Gpu, PitchedLayout, Result, Sampler, Scope, Shape, Stream};
+use vkcuda::{Buffer, Format, Gpu, PitchedLayout, Result, Sampler, Scope, Shape};
 
 use super::{
     case::BufferDesc,
@@ -11,6 +11,7 @@ use super::{
     ledger::{Blocks, Expected},
     random::{ALIGNMENT, NOISE, Random},
     rig::Trial,
+    scopes::Scopes,
 };
 
 /// The buffer, and how its rows lie in it.
@@ -29,7 +30,7 @@ pub fn room(buffer: &Buffer<u8>) -> usize {
 
 pub fn exchange(
     trial: &mut Trial<'_>,
-    stream: &mut Stream,
+    scopes: &mut Scopes,
     (buffer, desc, layout): (&Buffer<u8>, &BufferDesc, PitchedLayout),
 ) -> Result<()> {
     let Trial { kernels, noise, queues, queue, random, ledger, .. } = trial;
@@ -37,7 +38,7 @@ pub fn exchange(
     let all = Blocks::new(Format::R8Uint, [len as u32, 1, 1]);
     let (to_vulkan, to_cuda) = (random.pattern(desc.format, false), random.pattern(desc.format, true));
 
-    stream.scope(|cuda| {
+    scopes.run(|cuda| {
         let read = |range| by_kernel(kernels, cuda, Access::Read, buffer, (results, range));
         ledger.expect("new, read by a kernel".into(), all, Expected::Zeros, read);
         by_kernel(kernels, cuda, Access::Write, buffer, (noise, to_vulkan..to_vulkan + len))
@@ -58,13 +59,17 @@ pub fn exchange(
         buffer.write(0, &NOISE[to_cuda..][..len])?;
     }
 
-    stream.scope(|cuda| {
+    scopes.run(|cuda| {
         let (ours, out) = (cuda.buffer(buffer)?, cuda.buffer(results)?);
         let step = |reader: &str| format!("written by Vulkan, read by {reader}");
         let pattern = Expected::Pattern(to_cuda);
         let read = |range| by_kernel(kernels, cuda, Access::Read, buffer, (results, range));
         ledger.expect(step("a kernel"), all, pattern.clone(), read);
         ledger.expect(step("a copy"), all, pattern, |range| cuda.copy(ours.region(..)?, out.region(range)?));
+        if cuda.is_in_queue() {
+            // It has no textures over buffers.
+            return Ok(());
+        }
 
         let BufferDesc { format, size: [width, height], .. } = *desc;
         let (pitch, end) = (layout.row_pitch() as usize, layout.end() as usize);

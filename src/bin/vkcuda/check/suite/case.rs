@@ -15,6 +15,8 @@ pub struct Case {
     pub subject: Subject,
     /// `None` uses the resource's own `write` and `read`.
     pub queue: Option<QueueKind>,
+    /// The queue whose scopes run the kernels. `None` runs them on a stream.
+    pub in_queue: Option<QueueKind>,
     /// For the patterns, and the choices within the case.
     pub random: Random,
 }
@@ -35,7 +37,7 @@ pub struct BufferDesc {
 }
 
 impl Case {
-    pub fn new(seed: u64, number: u64) -> Self {
+    pub fn new(seed: u64, number: u64, in_queue: bool) -> Self {
         let mut random = Random::new(seed, number);
         let subject = match random.below(10) {
             0 => Subject::Buffer(buffer(&mut random)),
@@ -51,7 +53,8 @@ impl Case {
             _ if matches!(subject, Subject::Image(desc) if desc.format().is_depth()) => Some(QueueKind::Graphics),
             kind => Some(kind),
         };
-        Self { subject, queue, random }
+        let in_queue = in_queue.then(|| random.pick(&[QueueKind::Graphics, QueueKind::Compute]));
+        Self { subject, queue, in_queue, random }
     }
 }
 
@@ -160,6 +163,7 @@ impl fmt::Display for Case {
                 write!(f, "buffer from {origin} for {width}x{height} {format}, usage [{usage:?}]")?;
             }
         }
+        self.in_queue.iter().try_for_each(|kind| write!(f, ", with kernels in the {kind:?} queue"))?;
         match self.queue {
             Some(kind) => write!(f, ", on the {kind:?} queue"),
             None => write!(f, ", through write and read"),

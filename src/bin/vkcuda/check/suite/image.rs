@@ -3,9 +3,7 @@
 
 use std::ops::Range;
 
-use vkcuda::{
-    Buffer, CudaImage, Image, ImageDesc, QueueKind, Result, Sampler, Scope, Stream, ash::vk::ImageLayout as Layout,
-};
+use vkcuda::{Buffer, CudaImage, Image, ImageDesc, QueueKind, Result, Sampler, Scope, ash::vk::ImageLayout as Layout};
 
 use super::{
     commands::Commands,
@@ -13,6 +11,7 @@ use super::{
     ledger::{Blocks, Expected},
     random::NOISE,
     rig::Trial,
+    scopes::Scopes,
 };
 
 #[derive(Clone, Copy)]
@@ -42,10 +41,10 @@ fn sampled(desc: &ImageDesc, level: u32) -> Blocks {
 
 /// The bytes of results that [`exchange`] needs.
 pub fn room(desc: &ImageDesc) -> usize {
-    (0..desc.levels()).map(|level| 4 * stored(desc, level).room() + 3 * sampled(desc, level).room()).sum()
+    (0..desc.levels()).map(|level| 5 * stored(desc, level).room() + 3 * sampled(desc, level).room()).sum()
 }
 
-pub fn exchange(trial: &mut Trial<'_>, stream: &mut Stream, image: &Image) -> Result<()> {
+pub fn exchange(trial: &mut Trial<'_>, scopes: &mut Scopes, image: &Image) -> Result<()> {
     let desc = image.desc();
     let mut patterns = |is_sampled| -> Vec<usize> {
         (0..desc.levels()).map(|_| trial.random.pattern(desc.format(), is_sampled)).collect()
@@ -53,16 +52,29 @@ pub fn exchange(trial: &mut Trial<'_>, stream: &mut Stream, image: &Image) -> Re
     let (to_vulkan, to_cuda) = (patterns(false), patterns(true));
 
     let writer = if desc.format().is_compressed() || trial.random.one_in(4) { Means::Copy } else { Means::Kernel };
-    stream.scope(|cuda| {
-        let image = cuda.image(image)?;
-        for level in 0..desc.levels() {
-            read(trial, cuda, (image, level), writer, Expected::Zeros);
-        }
+    let write = |kernels: &Kernels, noise: &Buffer<u8>, cuda: &Scope| {
         (0..).zip(&to_vulkan).try_for_each(|(level, &start)| {
-            let bytes = (trial.noise, start..start + stored(desc, level).bytes());
-            transfer(trial.kernels, cuda, (writer, Access::Write), (image, level), bytes)
+            let bytes = (noise, start..start + stored(desc, level).bytes());
+            transfer(kernels, cuda, (writer, Access::Write), (cuda.image(image)?, level), bytes)
         })
+    };
+    let is_in_queue = scopes.in_queue.is_some();
+    scopes.run(|cuda| {
+        for level in 0..desc.levels() {
+            read(trial, cuda, (cuda.image(image)?, level), (writer, "new"), Expected::Zeros);
+        }
+        if is_in_queue { Ok(()) } else { write(trial.kernels, trial.noise, cuda) }
     })?;
+    if is_in_queue {
+        scopes.run_somehow(|cuda| write(trial.kernels, trial.noise, cuda))?;
+        scopes.stream.scope(|cuda| {
+            for (level, &start) in (0..).zip(&to_vulkan) {
+                let by = (writer, "written in the queue, on a stream");
+                read(trial, cuda, (cuda.image(image)?, level), by, Expected::Pattern(start));
+            }
+            Ok(())
+        })?;
+    }
 
     vulkan_turn(trial, image, (&to_vulkan, writer), &to_cuda)?;
     let texels = match desc.format().is_compressed() {
@@ -70,11 +82,12 @@ pub fn exchange(trial: &mut Trial<'_>, stream: &mut Stream, image: &Image) -> Re
         false => to_cuda.iter().copied().map(Expected::Pattern).collect(),
     };
 
-    stream.scope(|cuda| {
+    let before = trial.ledger.steps();
+    scopes.run(|cuda| {
         let image = cuda.image(image)?;
         for (level, (&start, texels)) in (0..).zip(to_cuda.iter().zip(texels)) {
             for &means in Means::all(desc) {
-                read(trial, cuda, (image, level), means, Expected::Pattern(start));
+                read(trial, cuda, (image, level), (means, "written by Vulkan"), Expected::Pattern(start));
             }
             sample(trial, cuda, (image, level), Lookup::OnlyLevel, texels.clone());
             if desc.levels() > 1 {
@@ -82,7 +95,11 @@ pub fn exchange(trial: &mut Trial<'_>, stream: &mut Stream, image: &Image) -> Re
             }
         }
         Ok(())
-    })
+    })?;
+    if is_in_queue && trial.ledger.steps() > before {
+        trial.ledger.overlook_refusals();
+    }
+    Ok(())
 }
 
 fn transfer(
@@ -107,9 +124,14 @@ fn transfer(
     }
 }
 
-fn read(trial: &mut Trial<'_>, cuda: &Scope, (image, level): (CudaImage<'_>, u32), means: Means, expected: Expected) {
-    let writer = if matches!(expected, Expected::Zeros) { "new" } else { "written by Vulkan" };
-    let (step, results) = (format!("level {level}, {writer}, read by {}", means.name()), trial.ledger.results);
+fn read(
+    trial: &mut Trial<'_>,
+    cuda: &Scope,
+    (image, level): (CudaImage<'_>, u32),
+    (means, history): (Means, &str),
+    expected: Expected,
+) {
+    let (step, results) = (format!("level {level}, {history}, read by {}", means.name()), trial.ledger.results);
     trial.ledger.expect(step, stored(image.desc(), level), expected, |range| {
         transfer(trial.kernels, cuda, (means, Access::Read), (image, level), (results, range))
     });

@@ -104,6 +104,16 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// How many steps have been taken.
+    pub fn steps(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Lets the case count although some of its steps were refused, as a queue's scope refuses many.
+    pub fn overlook_refusals(&mut self) {
+        self.refusal = None;
+    }
+
     /// Compares bytes that the host has already.
     pub fn compare(&mut self, step: &str, blocks: Blocks, found: &[u8], pattern: usize) {
         let difference = blocks.difference(found, &NOISE[pattern..][..blocks.bytes()]);

@@ -6,12 +6,14 @@
 mod buffer;
 pub mod case;
 pub mod commands;
+pub mod handles;
 mod image;
 pub mod kernels;
 pub mod ledger;
 pub mod random;
 pub mod report;
 pub mod rig;
+mod scopes;
 
 use std::{ops::ControlFlow, sync::Mutex, thread};
 
@@ -32,9 +34,14 @@ struct Progress {
     is_stopped: bool,
 }
 
-/// Runs the cases of `seed` in order until `count` of them were not refused, and shows `watch` the report after each.
-/// It stops early if `watch` breaks, or the device is lost or times out.
-pub fn run(gpu: &Gpu, seed: u64, count: u64, watch: impl Fn(&Report) -> ControlFlow<()> + Sync) -> Result<Report> {
+/// Runs the cases of `seed`, on a stream or `in_queue`, in order until `count` of them were not refused, and shows
+/// `watch` the report after each. It stops early if `watch` breaks, or the device is lost or times out.
+pub fn run(
+    gpu: &Gpu,
+    (seed, in_queue): (u64, bool),
+    count: u64,
+    watch: impl Fn(&Report) -> ControlFlow<()> + Sync,
+) -> Result<Report> {
     let (kernels, progress) = (Kernels::compile(gpu)?, Mutex::<Progress>::default());
     let lock = || progress.lock().expect("no thread panics with the lock");
     let draw = || {
@@ -47,7 +54,7 @@ pub fn run(gpu: &Gpu, seed: u64, count: u64, watch: impl Fn(&Report) -> ControlF
     let work = || {
         let mut rig = Rig::new(gpu, &kernels)?;
         while let Some(number) = draw() {
-            let case = Case::new(seed, number);
+            let case = Case::new(seed, number, in_queue);
             let outcome = rig.run(&case);
             let mut progress = lock();
             progress.report.add(number, case, outcome);

@@ -1,6 +1,6 @@
 //! What one thread needs to run cases.
 
-use vkcuda::{Buffer, Error, ErrorKind, Gpu, Queue, QueueKind, Result, Stream};
+use vkcuda::{Buffer, Error, ErrorKind, Gpu, Queue, QueueKind, Result};
 
 use super::{
     buffer,
@@ -9,6 +9,7 @@ use super::{
     kernels::Kernels,
     ledger::Ledger,
     random::{NOISE, Random},
+    scopes::Scopes,
 };
 
 #[derive(Debug)]
@@ -23,7 +24,7 @@ pub enum Outcome {
 pub struct Rig<'a> {
     gpu: &'a Gpu,
     kernels: &'a Kernels,
-    stream: Stream,
+    scopes: Scopes,
     queues: Queues,
     noise: Buffer<u8>,
     results: Buffer<u8>,
@@ -56,7 +57,7 @@ impl<'a> Rig<'a> {
         noise.write(0, &NOISE)?;
         let queues = [gpu.queue(QueueKind::Graphics)?, gpu.queue(QueueKind::Compute)?, gpu.queue(QueueKind::Transfer)?];
         let results = gpu.buffer(1 << 20, Default::default())?;
-        Ok(Self { gpu, kernels, stream: gpu.stream()?, queues: Queues(queues), noise, results, is_stuck: false })
+        Ok(Self { gpu, kernels, scopes: Scopes::new(gpu)?, queues: Queues(queues), noise, results, is_stuck: false })
     }
 
     pub fn run(&mut self, case: &Case) -> Outcome {
@@ -75,8 +76,8 @@ impl<'a> Rig<'a> {
                     return Ok(Outcome::Refused(reason));
                 }
                 let image = self.gpu.image(&desc)?;
-                let (mut trial, stream) = self.trial(case, image::room(&desc))?;
-                image::exchange(&mut trial, stream, &image)?;
+                let (mut trial, scopes) = self.trial(case, image::room(&desc))?;
+                image::exchange(&mut trial, scopes, &image)?;
                 trial.ledger.settle()
             }
             Subject::Buffer(desc) => {
@@ -84,19 +85,20 @@ impl<'a> Rig<'a> {
                     Err(reason) if reason.kind() == ErrorKind::Unsupported => return Ok(Outcome::Refused(reason)),
                     created => created?,
                 };
-                let (mut trial, stream) = self.trial(case, buffer::room(&buffer))?;
-                buffer::exchange(&mut trial, stream, (&buffer, &desc, layout))?;
+                let (mut trial, scopes) = self.trial(case, buffer::room(&buffer))?;
+                buffer::exchange(&mut trial, scopes, (&buffer, &desc, layout))?;
                 trial.ledger.settle()
             }
         }
     }
 
-    fn trial(&mut self, case: &Case, room: usize) -> Result<(Trial<'_>, &mut Stream)> {
+    fn trial(&mut self, case: &Case, room: usize) -> Result<(Trial<'_>, &mut Scopes)> {
         if self.results.len() < room {
             self.results = self.gpu.buffer(room.next_power_of_two(), Default::default())?;
         }
-        let Self { gpu, kernels, stream, queues, noise, results, .. } = self;
+        let Self { gpu, kernels, scopes, queues, noise, results, .. } = self;
         let (queue, random, ledger) = (case.queue, case.random.clone(), Ledger::new(results));
-        Ok((Trial { gpu, kernels, noise, queues, queue, random, ledger }, stream))
+        scopes.in_queue = case.in_queue;
+        Ok((Trial { gpu, kernels, noise, queues, queue, random, ledger }, scopes))
     }
 }
