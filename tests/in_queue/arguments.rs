@@ -53,9 +53,9 @@ fn the_grid_and_shared_memory_arrive(backend: Backend) -> Result<()> {
             if (thread == 0) atomicAdd(out, dynamic[words - 1] + fixed[out[1]] + 1000 * blockDim.z);
         }"#;
     let (report, out) = (rig.compile(source)?.function("report")?, rig.buffer::<u32>(2, Default::default())?);
-    let grid = Grid::new([2, 3, 4], [8, 4, 2]).with_shared_bytes(44 << 10);
+    let grid = Grid::new([2, 3, 4], [8, 4, 2]).with_shared_bytes(16 << 10);
     // SAFETY: the kernel takes these arguments, and its block has that many words.
-    rig.queue.scope(|cuda| unsafe { cuda.launch(&report, grid, (cuda.buffer(&out)?.pointer(), 11_u32 << 10)) })?;
+    rig.queue.scope(|cuda| unsafe { cuda.launch(&report, grid, (cuda.buffer(&out)?.pointer(), 4_u32 << 10)) })?;
     assert_eq!(out.read(..1)?, [24 * 2241]);
     Ok(())
 }
@@ -71,6 +71,28 @@ fn fixed_variables_are_read(backend: Backend) -> Result<()> {
     let launch = |cuda: &Scope, kernel| unsafe { cuda.launch(kernel, ONE, (cuda.buffer(&out)?.pointer(), 1_i32)) };
     rig.queue.scope(|cuda| kernels.iter().try_for_each(|kernel| launch(cuda, kernel)))?;
     assert_eq!(out.read(..)?, [222, 223]);
+    Ok(())
+}
+
+/// The hardware's own count, which a kernel that used its memory would rely on.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_block_is_given_its_static_and_dynamic_memory() -> Result<()> {
+    let mut rig = Rig::new(Backend::Cuda)?;
+    let source = r#"
+        extern "C" __global__ void report(unsigned* out, bool never) {
+            __shared__ volatile unsigned fixed[1024];
+            if (never) fixed[out[0]] = 1;
+            asm("mov.u32 %0, %%total_smem_size;" : "=r"(out[0]));
+            asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(out[1]));
+        }"#;
+    let (report, grid) = (rig.compile(source)?.function("report")?, ONE.with_shared_bytes(16 << 10));
+    let make = |gpu: &vkcuda::Gpu| gpu.buffer::<u32>(2, Default::default());
+    // SAFETY: the kernel takes these arguments, and the buffer has two elements.
+    let launch =
+        |cuda: &Scope, out: &_| unsafe { cuda.launch(&report, grid, (cuda.buffer::<u32>(out)?.pointer(), 0_u8)) };
+    let [on_stream, in_queue] = rig.both_ways(make, launch)?.map(|out| out.read(..));
+    assert_eq!([on_stream?, in_queue?], [[20 << 10, 16 << 10]; 2]);
     Ok(())
 }
 

@@ -53,7 +53,7 @@ fn each_is_named_and_spoils_nothing(backend: Backend) -> Result<()> {
         // SAFETY: the kernel takes this argument, and both launches are refused.
         let launch = |grid: Grid| unsafe { cuda.launch(&large, grid, (cuda.buffer(&word)?.pointer(),)) };
         refused(launch(ONE.cooperative()), &["cooperative"]);
-        refused(launch(ONE.with_shared_bytes(48 << 10)), &["48 KiB", "48128"]);
+        refused(launch(ONE.with_shared_bytes(32 << 10)), &["32 KiB", "1024 static", "32768 dynamic"]);
         kernels.step(cuda, &word, 2)
     })?;
     assert_eq!(word.read(..)?, [5]);

@@ -104,7 +104,8 @@ VkResult pose_as_gpu(const std::string& name, Arguments a) {
     if (name == "vkCreateDevice") return create_device_without_fake_extensions(a);
     if (name == "vkAllocateMemory") return allocate_in_place_of_import(a);
     if (fake_launch_object(name, a)) return VK_SUCCESS;
-    if (name == "vkQueueSubmit") log_command("submit " + std::to_string(reinterpret_cast<VkSubmitInfo*>(a[2])->waitSemaphoreCount));
+    if (name == "vkQueueSubmit" && uint32_t(a[1]) != 0)
+        log_command("submit " + std::to_string(reinterpret_cast<VkSubmitInfo*>(a[2])->waitSemaphoreCount));
     if (name == "vkGetSemaphoreFdKHR") {
         const int fd = *reinterpret_cast<int*>(a[2]) = new_descriptor();
         note_export(fd, Exported::Semaphore);

@@ -14,8 +14,10 @@ use crate::{
     types::Grid,
 };
 
-/// CUDA needs a further call to allow more of either, and Vulkan has no such call.
-const MAX_SHARED_BYTES: u32 = 48 << 10;
+/// Static and dynamic together: the most that is known to run. Vulkan's driver takes a block of 48 KiB without a
+/// word and then never starts it, which stalls the GPU for every process.
+const MAX_SHARED_BYTES: u64 = 32 << 10;
+/// CUDA needs a further call to allow more, and Vulkan has no such call.
 const MAX_PARAMETER_BYTES: usize = 4 << 10;
 
 pub(crate) struct QueueKernel {
@@ -63,13 +65,13 @@ impl Entry {
 
 impl QueueKernel {
     pub fn check_grid(&self, grid: &Grid) -> Result<()> {
-        let most = MAX_SHARED_BYTES.saturating_sub(self.static_shared_bytes);
+        let (fixed, dynamic) = (self.static_shared_bytes, grid.shared_bytes);
         if grid.is_cooperative {
             Err(not_in_queue("cooperative launch"))
-        } else if grid.shared_bytes > most {
+        } else if u64::from(fixed) + u64::from(dynamic) > MAX_SHARED_BYTES {
             Err(Error::unsupported(format!(
-                "a block in a queue has 48 KiB of shared memory, of which {most} bytes can be dynamic, and not {}",
-                grid.shared_bytes
+                "a block in a queue has 32 KiB of shared memory, and this one asks for {fixed} static and {dynamic} \
+                 dynamic bytes"
             ))
             .with_remedy("use a stream's scope for this"))
         } else {

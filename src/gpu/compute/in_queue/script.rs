@@ -22,6 +22,7 @@ enum Action {
     Launch {
         entry: Arc<Entry>,
         /// Keeps the kernel, unless it is built in. A module that is dropped after the submit outlives the work.
+        #[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
         module: Option<Module>,
         grid: Grid,
         /// In [`Script::arguments`].
