@@ -29,6 +29,7 @@
 //! |---|---|
 //! | open a window and draw | `window::run` |
 //! | present in a window of your own | [`Presenter`] |
+//! | launch kernels with no switch between the APIs | [`Queue::scope`] |
 //! | use an engine's Vulkan device | [`GpuBuilder::requirements`] |
 //! | use a program's CUDA context or stream | [`GpuBuilder::cuda_context`], [`Gpu::borrow_stream`] |
 //! | see where the time goes | [`trace`] |
@@ -87,6 +88,7 @@ mod manual {
     pages! {
         embedding = "docs/embedding.md",
         existing_cuda = "docs/existing-cuda.md",
+        in_queue = "docs/in-queue.md",
         support = "docs/support.md",
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",
