@@ -240,6 +240,8 @@ pub(crate) struct Kernel {
     pub max_block_threads: u32,
     pub static_shared_bytes: u32,
     pub max_shared_bytes: u32,
+    /// What keeps it out of a Vulkan queue, beyond the hazard of its module.
+    pub hazard: Option<Hazard>,
 }
 
 /// A `__device__` or `__constant__` variable. `address` stays valid for as long as its module.

@@ -178,7 +178,9 @@ impl Frame {
             }
         }
         let [target, previous] = self.targets.next(&self.gpu, &desc, among)?;
-        let result = scope(&mut self.queue, &mut self.stream, |cuda| draw(cuda, target, previous))?;
+        // In a queue the target may be the image that is shown.
+        let draw = |cuda: &Scope| draw(cuda, target, previous).inspect_err(|_| cuda.forget_work());
+        let result = scope(&mut self.queue, &mut self.stream, draw)?;
         // Only now, so that a call that fails leaves the shown image and the previous one as they were.
         self.shown = Some(self.targets.advance(among).alias());
         Ok(result)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use vkcuda::{Backend, Format, Grid, Result, Sampler, trace::EventKind, window::Window};
+use vkcuda::{Backend, CudaImage, Error, Format, Grid, Result, Sampler, Scope, trace::EventKind, window::Window};
 
 use crate::{common::with_and_without_validation, rig::Rig};
 
@@ -39,6 +39,14 @@ fn a_frame_has_one_submit_and_feedback_works(backend: Backend) -> Result<()> {
         match frame.index() {
             // The frame's work has not been submitted yet.
             5 => assert_eq!(word.read(..)?, [4]),
+            6 => {
+                // SAFETY: as above.
+                let spoil = |cuda: &Scope, target: &CudaImage| unsafe {
+                    cuda.launch(&add, grid, (target.surface(0)?, format, 0_u64, 1.0_f32))
+                        .and(Err::<(), _>(Error::other("")))
+                };
+                assert!(frame.compute(spoil).is_err());
+            }
             7 => recorder = Some(gpu.record_trace(1000)?),
             _ => {}
         }

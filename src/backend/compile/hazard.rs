@@ -11,9 +11,11 @@ pub(crate) enum Hazard {
     ChangedVariable(String),
     /// A function that the CUDA driver supplies, such as `printf`.
     DriverFunction(String),
-    /// Nothing is known of the stack that Vulkan gives to these two.
+    /// Nothing is known of the stack that Vulkan gives to these four.
     Recursion(String),
     CallThroughPointer,
+    CallInCubin,
+    LocalMemory(u32),
     Clusters,
     Unreadable,
 }
@@ -39,6 +41,12 @@ impl Hazard {
             Self::DriverFunction(name) => (format!("calls {name}"), APART),
             Self::Recursion(name) => (format!("has the recursive function {name}"), APART),
             Self::CallThroughPointer => ("calls a virtual function, or one through a pointer".into(), APART),
+            Self::CallInCubin => {
+                ("is a cubin with a call, which could be recursive".into(), "load PTX, or use a stream")
+            }
+            Self::LocalMemory(bytes) => {
+                (format!("gives it {bytes} bytes of local memory, which is over 1 KiB"), "use a stream")
+            }
             Self::Clusters => ("has a kernel for clusters of blocks".into(), APART),
             Self::Unreadable => ("is a fatbin, which cannot be checked".into(), "load a cubin or PTX, or use a stream"),
         };

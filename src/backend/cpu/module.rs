@@ -188,6 +188,7 @@ impl Module for SharedObject {
             max_block_threads: 1024,
             static_shared_bytes: self.static_shared_bytes,
             max_shared_bytes: DYNAMIC_SHARED_BYTES,
+            hazard: None,
         }))
     }
 

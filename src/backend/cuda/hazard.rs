@@ -13,6 +13,16 @@ const READERS: [&str; 5] = ["ld", "ldu", "setp", "prefetch", "isspacep"];
 /// Instructions whose result may point where an operand does.
 const ARITHMETIC: [&str; 12] = ["mov", "cvta", "cvt", "add", "sub", "mad", "selp", "and", "or", "xor", "shl", "shr"];
 
+const STO_CUDA_ENTRY: u8 = 0x10;
+/// The stack that a CUDA context gives to a thread without growing it.
+const MAX_LOCAL_BYTES: u32 = 1 << 10;
+
+/// From what the driver says of one kernel.
+pub(super) fn of_kernel(local_bytes: u32, has_clusters: bool) -> Option<Hazard> {
+    let of_stack = (local_bytes > MAX_LOCAL_BYTES).then_some(Hazard::LocalMemory(local_bytes));
+    has_clusters.then_some(Hazard::Clusters).or(of_stack)
+}
+
 /// Directives, instructions and names, without brackets and commas.
 fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(|letter| !is_in_name(letter) && !".:@".contains(letter)).filter(|word| !word.is_empty())
@@ -94,6 +104,11 @@ pub(super) fn of_binary(code: &[u8]) -> Option<Hazard> {
         let name = symbol.name().ok()?;
         if symbol.is_undefined() && symbol.kind() == SymbolKind::Text {
             return Some(Hazard::of_import(name));
+        }
+        let is_kernel = symbol.elf_symbol().st_other.0 & STO_CUDA_ENTRY != 0;
+        let is_compilers = name.contains("__internal_") || name.contains("__cuda_");
+        if symbol.kind() == SymbolKind::Text && !is_kernel && !is_compilers {
+            return Some(Hazard::CallInCubin);
         }
         let section = file.section_by_index(symbol.section_index()?).ok()?.name().ok()?;
         let is_variable = symbol.size() > 0 && section.starts_with(".nv.global") && is_users(name);

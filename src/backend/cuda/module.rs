@@ -214,6 +214,8 @@ impl Module for CudaModule {
         let dynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: it takes no pointer.
         unsafe { call!(driver.cuFuncSetAttribute(raw, dynamic, max_shared_bytes.cast_signed())) }?;
+        let has_clusters = context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9
+            && attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)? != 0;
         let (parameter_offsets, sizes) = self.parameters(linker_name, raw)?.unzip();
         Ok(Some(Kernel {
             raw,
@@ -222,6 +224,7 @@ impl Module for CudaModule {
             static_shared_bytes,
             max_block_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             max_shared_bytes,
+            hazard: hazard::of_kernel(attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?, has_clusters),
         }))
     }
 

@@ -98,6 +98,7 @@ impl Module for HipModule {
             max_block_threads: entry.max_block_threads,
             static_shared_bytes: entry.static_shared_bytes,
             max_shared_bytes: self.shared_bytes.saturating_sub(entry.static_shared_bytes),
+            hazard: None,
         }))
     }
 

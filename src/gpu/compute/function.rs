@@ -152,6 +152,8 @@ impl Function {
     }
 
     /// The `CUfunction`, on the CUDA back end. It is valid for as long as this function.
+    ///
+    /// As with [`Module::raw`], a module that has variables then no longer runs in a queue.
     pub fn raw(&self) -> Result<*mut c_void> {
         self.module.raw()?;
         Ok(self.kernel()?.raw as _)

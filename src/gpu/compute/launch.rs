@@ -24,6 +24,8 @@ impl Scope {
     /// # Safety
     /// The arguments have the kernel's parameter types, and with them and this grid the kernel has no undefined
     /// behaviour: it stays within its buffers, and touches no shared resource that this scope has not taken.
+    ///
+    /// In a queue, `__trap()` ends only the thread that calls it, so the other threads and later kernels must not rely on it.
     pub unsafe fn launch(&self, function: &Function, grid: Grid, arguments: impl Arguments) -> Result<()> {
         function.module.check_context(&self.context, format_args!("the kernel {}", function.name()))?;
         let kernel = function.kernel()?;

@@ -198,10 +198,12 @@ fn the_table_of_hazards_holds_for_nvrtcs_ptx() {
 #[test]
 fn a_cubin_tells_its_hazards_and_takes_the_preludes_pointers() {
     let cubin = |source: &str| NVRTC[1].compile(&source.into(), 90).unwrap().code;
-    let said = |source| hazard::of_binary(&cubin(source)).map(|hazard| hazard.refusal("k").to_string());
+    let said = |source: &str| hazard::of_binary(&cubin(source)).map(|hazard| hazard.refusal("k").to_string());
     assert!(said("__global__ void k() { printf(\"a\"); }").unwrap().contains("printf"));
     assert!(said("__device__ int total; __global__ void k() { total++; }").unwrap().contains("total"));
-    assert_eq!(said("__constant__ float c; __global__ void k(float* out) { *out = sinf(c); }"), None);
+    assert_eq!(said("__constant__ float c; __global__ void k(float* out) { *out = sinf(c) / pow(c, 2.5); }"), None);
+    let walk = "__device__ int walk(int n) { return n < 2 ? n : walk(n - 1) * walk(n - 2) + n; }";
+    assert!(said(&format!("{walk} __global__ void k(int* out) {{ *out = walk(*out); }}")).unwrap().contains("a call"));
 
     for nvrtc in &*NVRTC {
         let source = "__global__ void k(cudaSurfaceObject_t s, int x) { surf2Dwrite<char>(1, s, x, 0); }";

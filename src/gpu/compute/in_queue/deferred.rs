@@ -5,6 +5,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use smallvec::SmallVec;
+
 use super::Script;
 use crate::{
     error::Result,
@@ -31,13 +33,22 @@ struct State {
     script: Script,
     /// Its own, because any thread may have to submit.
     lane: Option<QueueLane>,
-    last: Point,
+    /// The last submit of each lane that has taken work along.
+    last: SmallVec<[Point; 2]>,
+}
+
+impl State {
+    fn submitted(&mut self, core: &Core, point: Point) {
+        self.script.clear(core);
+        self.last.retain(|earlier| earlier.party != point.party);
+        self.last.push(point);
+    }
 }
 
 impl DeferredScript {
     pub fn new(core: &Arc<Core>, launcher: &Arc<Launcher>, queue: &Arc<vulkan::Queue>) -> Result<Arc<Self>> {
         let lane = QueueLane::new(core, queue.clone())?;
-        let state = Mutex::new(State { script: Script::default(), last: lane.last(), lane: Some(lane) });
+        let state = Mutex::new(State { script: Script::default(), last: SmallVec::new(), lane: Some(lane) });
         let deferred = Arc::new(Self { state, launcher: launcher.clone(), core: core.clone() });
         core.deferrals.add(Arc::<Self>::downgrade(&deferred));
         Ok(deferred)
@@ -52,10 +63,11 @@ impl DeferredScript {
         Ok(())
     }
 
-    /// Submits, and gives the point after which all the work so far has run.
-    pub fn flush(&self) -> Result<Point> {
-        let mut state = lock(&self.state);
-        self.submit_alone(&mut state).map(|()| state.last)
+    /// Submits, and waits for all the work so far.
+    pub fn wait(&self) -> Result<()> {
+        self.submit()?;
+        let points = lock(&self.state).last.clone();
+        points.into_iter().try_for_each(|point| self.core.waiter.wait(point))
     }
 
     /// Submits, or else gives the work up. What it needs goes now, and not on whichever thread lets go of this last.
@@ -68,11 +80,11 @@ impl DeferredScript {
     }
 
     fn submit_alone(&self, state: &mut State) -> Result<()> {
-        if let State { script, lane: Some(lane), last } = state
+        if let State { script, lane: Some(lane), .. } = state
             && script.has_work()
         {
-            *last = script.submit((&self.core, &self.launcher), lane, SCOPE, &mut |_| Ok(()))?;
-            script.clear(&self.core);
+            let point = script.submit((&self.core, &self.launcher), lane, SCOPE, &mut |_| Ok(()))?;
+            state.submitted(&self.core, point);
         }
         Ok(())
     }
@@ -80,7 +92,7 @@ impl DeferredScript {
 
 impl Deferred for DeferredScript {
     fn submit(&self) -> Result<()> {
-        self.flush().map(drop)
+        self.submit_alone(&mut lock(&self.state))
     }
 
     fn submit_before(
@@ -94,8 +106,8 @@ impl Deferred for DeferredScript {
         if !state.script.has(resource) {
             return Ok(None);
         }
-        state.last = state.script.submit((&self.core, &self.launcher), lane, submission, body)?;
-        state.script.clear(&self.core);
-        Ok(Some(state.last))
+        let point = state.script.submit((&self.core, &self.launcher), lane, submission, body)?;
+        state.submitted(&self.core, point);
+        Ok(Some(point))
     }
 }

@@ -14,8 +14,8 @@ use crate::{
     types::Grid,
 };
 
-/// Static and dynamic together: the most that is known to run. Vulkan's driver takes a block of 48 KiB without a
-/// word and then never starts it, which stalls the GPU for every process.
+/// Static and dynamic together: the most that is known to run. Vulkan's driver took a block of 48 KiB without a
+/// word, and the launch never finished.
 const MAX_SHARED_BYTES: u64 = 32 << 10;
 /// CUDA needs a further call to allow more, and Vulkan has no such call.
 const MAX_PARAMETER_BYTES: usize = 4 << 10;
@@ -42,10 +42,10 @@ impl Entry {
     }
 
     fn prepare(&self, context: &Context, build: &Build) -> Result<QueueKernel> {
-        if let Some(hazard) = &build.contents().hazard {
+        let kernel = self.kernel_in(build)?;
+        if let Some(hazard) = build.contents().hazard.as_ref().or(kernel.hazard.as_ref()) {
             return Err(hazard.refusal(&self.name));
         }
-        let kernel = self.kernel_in(build)?;
         let sizes = kernel.parameter_sizes.ok_or_else(|| not_in_queue("kernels whose parameters are unknown"))?;
         // Only Vulkan cares where they lie.
         let packed = || sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size))).collect();

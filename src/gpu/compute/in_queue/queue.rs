@@ -13,7 +13,7 @@ use crate::{
     error::{Error, Result},
     gpu::{Context, LateDrop, Queue, Scope, Stream, compute::scope::Sink},
     os::exclusive,
-    sync::{QueueLane, Step, Submission},
+    sync::{Deferred, QueueLane, Step, Submission},
     vulkan::reentry,
 };
 
@@ -51,8 +51,8 @@ impl Queue {
     /// image that the scope took makes one submit for both.
     ///
     /// The work is also submitted when anything else takes one of its resources, and by [`Queue::flush`],
-    /// [`Queue::wait`], the next deferred scope and a drop. A scope that takes a resource which this queue holds is
-    /// not put off.
+    /// [`Queue::wait`], the next deferred scope and a drop. A scope is not put off on a borrowed device, or if it
+    /// takes a resource which this queue holds.
     pub fn deferred_scope<R>(&mut self, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
         self.run_scope(true, body)
     }
@@ -60,7 +60,7 @@ impl Queue {
     /// Submits the work of a [deferred scope](Queue::deferred_scope), if it is still waiting.
     pub fn flush(&mut self) -> Result<()> {
         let deferred = self.scopes.as_mut().and_then(|scopes| exclusive(scopes).deferred.as_ref());
-        deferred.map_or(Ok(()), |deferred| deferred.flush().map(drop))
+        deferred.map_or(Ok(()), |deferred| deferred.submit())
     }
 
     fn run_scope<R>(&mut self, may_defer: bool, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
@@ -95,6 +95,14 @@ impl Scope {
         self.script_and_context().0
     }
 
+    /// Forgets the work that a queue's scope has so far.
+    #[cfg(feature = "window")]
+    pub(crate) fn forget_work(&self) {
+        if let Sink::Queue(script) = &mut *self.sink.borrow_mut() {
+            script.forget_steps();
+        }
+    }
+
     pub(super) fn clear_script(&mut self) {
         let (script, context) = self.script_and_context();
         script.clear(context);
@@ -116,7 +124,8 @@ impl QueueScopes {
             let stream = self.stream.take().map_or_else(|| Stream::new(context, context.stream(), false), Ok)?;
             return play_on_stream(script, lane, self.stream.insert(stream));
         };
-        if may_defer && script.held.is_empty() {
+        // An engine may take the resources while it holds its queue's lock, when nobody can submit for them.
+        if may_defer && script.held.is_empty() && context.vulkan.owned {
             let deferred =
                 self.deferred.take().map_or_else(|| DeferredScript::new(&context.core, launcher, &lane.queue), Ok)?;
             return self.deferred.insert(deferred).replace(script);
@@ -131,7 +140,7 @@ impl QueueScopes {
 
     /// Waits for the scopes that did not go through the queue's own lane.
     pub fn wait(&self) -> Result<()> {
-        self.deferred.iter().try_for_each(|deferred| self.scope.context.waiter.wait(deferred.flush()?))?;
+        self.deferred.iter().try_for_each(|deferred| deferred.wait())?;
         self.stream.iter().try_for_each(Stream::wait)
     }
 }

@@ -136,6 +136,10 @@ impl Script {
         }
         self.held.clear();
         self.taken.clear();
+        self.forget_steps();
+    }
+
+    pub(super) fn forget_steps(&mut self) {
         self.steps.clear();
         self.arguments.clear();
         self.named.clear();
@@ -229,6 +233,10 @@ impl Script {
         self.change_held_layouts(commands, |resting| [Layout::GENERAL, resting]);
         if next != Work::Nothing {
             commands.order(last, next);
+        }
+        // The present pass of the frame before wrote to the same target, and a barrier after a kernel covers that.
+        if next == Work::ComputeShader && last != Work::Kernel {
+            commands.order(next, next);
         }
         Ok(())
     }
