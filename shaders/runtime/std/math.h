@@ -40,14 +40,14 @@ template <class A, class B> bool islessequal(A a, B b) { return a <= b; }
 template <class A, class B> bool islessgreater(A a, B b) { return a < b || a > b; }
 template <class A, class B> bool isunordered(A a, B b) { return a != a || b != b; }
 
-// Integers are taken as doubles.
+// Integers are taken as doubles, and so is a float beside a double.
 #define VKCUDA_UNARY(name)                                                                                     \
     template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0> auto name(T x) { return name(double(x)); } \
     namespace std { using ::name, ::name##f; }
 #define VKCUDA_BINARY(name)                                                                                    \
     template <class A, class B,                                                                                \
               std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B> &&                           \
-                               (std::is_integral_v<A> || std::is_integral_v<B>), int> = 0>                     \
+                               (std::is_integral_v<A> || !std::is_same_v<A, B>), int> = 0>                     \
     double name(A x, B y) { return name(double(x), double(y)); }                                               \
     namespace std { using ::name, ::name##f; }
 VKCUDA_UNARY(sin) VKCUDA_UNARY(cos) VKCUDA_UNARY(tan) VKCUDA_UNARY(asin) VKCUDA_UNARY(acos) VKCUDA_UNARY(atan)

@@ -10,8 +10,11 @@ const HEADERS: [&str; 5] = ["std/stdint.h", "std/types.h", "std/float.h", "std/l
 pub(super) fn add_missing(definitions: &mut String, log: &str) -> bool {
     let before = definitions.len();
     let texts = STANDARD.iter().filter(|(path, ..)| HEADERS.contains(path)).map(|(_, text, _)| text);
-    for line in texts.flat_map(|text| text.lines()) {
-        if defined_name(line).is_some_and(|name| is_missed(name, log)) && !definitions.lines().any(|it| it == line) {
+    let lines = texts.flat_map(|text| text.lines());
+    let missed = lines.clone().filter(|line| defined_name(line).is_some_and(|name| is_missed(name, log)));
+    let lacks_overloads = lines.flat_map(overloaded_names).any(|name| is_ambiguous(name, log));
+    for line in missed.chain(lacks_overloads.then_some("#include <vkcuda/std/math.h>")) {
+        if !definitions.lines().any(|it| it == line) {
             definitions.extend([line, "\n"]);
         }
     }
@@ -21,6 +24,16 @@ pub(super) fn add_missing(definitions: &mut String, log: &str) -> bool {
 fn defined_name(line: &str) -> Option<&str> {
     let of_macro = || line.strip_prefix("#define ")?.split([' ', '(']).next();
     of_macro().or_else(|| line.strip_prefix("typedef ")?.strip_suffix(';')?.rsplit(' ').next())
+}
+
+/// The functions to which a line of `math.h` adds overloads, as for `sqrt(2)` and `pow(x, 2.2)`.
+fn overloaded_names(line: &str) -> impl Iterator<Item = &str> {
+    line.split(' ').filter_map(|word| word.strip_prefix("VKCUDA_")?.strip_suffix(')')?.split('(').nth(1))
+}
+
+fn is_ambiguous(name: &str, log: &str) -> bool {
+    log.contains(&format!("one instance of overloaded function \"{name}\""))
+        || log.contains(&format!("'{name}' is ambiguous"))
 }
 
 /// As NVRTC and Clang say it.

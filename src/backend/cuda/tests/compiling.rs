@@ -201,7 +201,10 @@ fn a_cubin_tells_its_hazards_and_takes_the_preludes_pointers() {
     let said = |source: &str| hazard::of_binary(&cubin(source)).map(|hazard| hazard.refusal("k").to_string());
     assert!(said("__global__ void k() { printf(\"a\"); }").unwrap().contains("printf"));
     assert!(said("__device__ int total; __global__ void k() { total++; }").unwrap().contains("total"));
-    assert_eq!(said("__constant__ float c; __global__ void k(float* out) { *out = sinf(c) / pow(c, 2.5); }"), None);
+    assert_eq!(
+        said("__constant__ float c; __global__ void k(float* out) { *out = sinf(c) / pow(double(c), 2.5); }"),
+        None
+    );
     let walk = "__device__ int walk(int n) { return n < 2 ? n : walk(n - 1) * walk(n - 2) + n; }";
     assert!(said(&format!("{walk} __global__ void k(int* out) {{ *out = walk(*out); }}")).unwrap().contains("a call"));
 
