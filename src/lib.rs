@@ -31,6 +31,8 @@
 //! | present in a window of your own | [`Presenter`] |
 //! | launch kernels with no switch between the APIs | [`Queue::scope`] |
 //! | use an engine's Vulkan device | [`GpuBuilder::requirements`] |
+//! | use an engine that does not lend its queue | [`QueueProxy`] |
+//! | share NV12 or P010 video | [`VideoFrame`] |
 //! | use a program's CUDA context or stream | [`GpuBuilder::cuda_context`], [`Gpu::borrow_stream`] |
 //! | see where the time goes | [`trace`] |
 //!
@@ -39,7 +41,8 @@
 //! | `window` (default) | the `window` module, on winit |
 //! | `cli` | the `vkcuda` program |
 //! | `serde` | serialisable ids and descriptions, a trace's JSON, and the `remote` module for other processes |
-//! | `wgpu` | the `wgpu` module |
+//! | `wgpu` | the `wgpu` module, for wgpu 31 |
+//! | `wgpu-30` | the `wgpu_30` module: the same for wgpu 30, which Bevy and eframe are built on |
 //! | `hip` | an experimental back end for AMD GPUs |
 #![deny(unsafe_code)]
 
@@ -55,7 +58,11 @@ pub mod trace;
 mod types;
 mod vulkan;
 #[cfg(feature = "wgpu")]
+#[path = "wgpu/v31.rs"]
 pub mod wgpu;
+#[cfg(feature = "wgpu-30")]
+#[path = "wgpu/v30.rs"]
+pub mod wgpu_30;
 #[cfg(feature = "window")]
 pub mod window;
 
@@ -63,16 +70,17 @@ pub use ash;
 pub use bytemuck;
 pub use error::{DriverCode, Error, ErrorKind, Result};
 pub use gpu::{
-    Argument, Arguments, BorrowedQueue, Buffer, Composite, CudaBuffer, CudaImage, DevicePointer, Encoder, EngineMemory,
-    Function, Gpu, GpuBuilder, Image, ImageRegion, Module, Queue, QueueKind, Readback, Region, Requirements, Scope,
-    Shared, Stream, Surface, Survey, Texture, Variable,
+    Argument, Arguments, BorrowedQueue, Buffer, Completion, Composite, CudaBuffer, CudaImage, DevicePointer, Encoder,
+    EngineMemory, Function, Gpu, GpuBuilder, Image, ImageRegion, Module, Queue, QueueKind, Readback, Region,
+    Requirements, Scope, Shared, Stream, Surface, Survey, Texture, Variable, VideoFrame,
 };
 pub use present::{PresentOptions, Presented, Presenter, Route, Scaling, ToneCurve};
 pub use raw_window_handle;
-pub use sync::Handoff;
+pub use sync::{Handoff, QueueProxy};
 pub use types::{
     AddressMode, Backend, BoundaryMode, DEVICE_HEADER, Filter, Format, FunctionId, Grid, ImageDesc, MATH_HEADER,
-    Numeric, PitchedLayout, ResourceId, Ring, Sampler, Shape, Source,
+    Numeric, PitchedLayout, ResourceId, Ring, Sampler, Shape, Source, VideoEncoding, VideoFormat, VideoMatrix,
+    VideoRange,
 };
 
 /// Compiles the Rust in the manual. `docs/across-processes.md` is compiled as the documentation of `remote`.
@@ -93,6 +101,7 @@ mod manual {
         synchronisation = "docs/synchronisation.md",
         tracing = "docs/tracing.md",
         transfers = "docs/transfers.md",
+        video = "docs/video.md",
     }
 
     #[cfg(feature = "window")]

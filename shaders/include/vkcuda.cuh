@@ -478,6 +478,82 @@ VKCUDA_FN void store2DWide(cudaSurfaceObject_t surface, Format format, int x, in
     }
 }
 
+/// What a video frame's samples mean, with the names and values of the Rust types.
+enum class VideoFormat : unsigned { Nv12 = 8, P010 = 10 };
+enum class VideoMatrix : unsigned { Bt601 = 0, Bt709 = 1, Bt2020 = 2 };
+enum class VideoRange : unsigned { Limited = 0, Full = 1 };
+struct VideoEncoding {
+    VideoFormat format;
+    VideoMatrix matrix;
+    VideoRange range;
+};
+
+namespace detail {
+
+// An encoding's numbers. Those from `black` to `top` count codes, and `texel` is what one code adds to a UNORM texel.
+struct VideoScale {
+    float red, green, blue;
+    float black, luma_span, grey, chroma_span, top, texel;
+};
+
+VKCUDA_FN VideoScale videoScale(VideoEncoding encoding) {
+    const bool is_601 = encoding.matrix == VideoMatrix::Bt601, is_709 = encoding.matrix == VideoMatrix::Bt709;
+    const bool is_full = encoding.range == VideoRange::Full, is_deep = encoding.format == VideoFormat::P010;
+    const float red = is_601 ? 0.299f : is_709 ? 0.2126f : 0.2627f, blue = is_601 ? 0.114f : is_709 ? 0.0722f : 0.0593f;
+    const float step = is_deep ? 4 : 1, top = 256 * step - 1;
+    return {red, 1 - red - blue, blue, is_full ? 0 : 16 * step, is_full ? top : 219 * step, 128 * step,
+            is_full ? top : 224 * step, top, is_deep ? 64 / 65535.0f : 1 / 255.0f};
+}
+
+}  // namespace detail
+
+/// The colour of a luma texel and a chroma texel, as a texture or `load2D` gives them. It is clamped to 0 to 1, and has
+/// the video's own transfer curve and primaries.
+VKCUDA_FN float3 videoToRgb(VideoEncoding encoding, float luma, float2 chroma) {
+    const detail::VideoScale s = detail::videoScale(encoding);
+    const float y = (luma / s.texel - s.black) / s.luma_span;
+    const float b = y + 2 * (1 - s.blue) * (chroma.x / s.texel - s.grey) / s.chroma_span;
+    const float r = y + 2 * (1 - s.red) * (chroma.y / s.texel - s.grey) / s.chroma_span;
+    return {__saturatef(r), __saturatef((y - s.red * r - s.blue * b) / s.green), __saturatef(b)};
+}
+
+/// The other way: Y, Cb and Cr for `store2D`, each rounded to the nearest code. The colour is clamped first.
+VKCUDA_FN float3 rgbToVideo(VideoEncoding encoding, float3 colour) {
+    const detail::VideoScale s = detail::videoScale(encoding);
+    const float r = __saturatef(colour.x), g = __saturatef(colour.y), b = __saturatef(colour.z);
+    const float y = s.red * r + s.green * g + s.blue * b;
+    const float cb = (b - y) / (2 * (1 - s.blue)), cr = (r - y) / (2 * (1 - s.red));
+    return {rintf(s.black + y * s.luma_span) * s.texel,
+            detail::within(rintf(s.grey + cb * s.chroma_span), 0.0f, s.top) * s.texel,
+            detail::within(rintf(s.grey + cr * s.chroma_span), 0.0f, s.top) * s.texel};
+}
+
+/// The colour of the pixel (x, y), with the chroma of its 2 by 2 block. Outside the frame it is that of the edge.
+VKCUDA_FN float3 loadVideo(cudaSurfaceObject_t luma, cudaSurfaceObject_t chroma, VideoEncoding encoding, int x, int y) {
+    const bool is_deep = encoding.format == VideoFormat::P010;
+    const auto clamp = cudaBoundaryModeClamp;
+    const float4 first = vkcuda::load2D(luma, is_deep ? Format::R16Unorm : Format::R8Unorm, x, y, clamp);
+    const float4 second = vkcuda::load2D(chroma, is_deep ? Format::Rg16Unorm : Format::Rg8Unorm, x >> 1, y >> 1, clamp);
+    return vkcuda::videoToRgb(encoding, first.x, float2{second.x, second.y});
+}
+
+/// Stores the 2 by 2 block whose top left pixel is (2x, 2y), with the chroma of its mean colour. `pixels` has its top
+/// row first. A block outside the frame is dropped.
+VKCUDA_FN void storeVideo(cudaSurfaceObject_t luma, cudaSurfaceObject_t chroma, VideoEncoding encoding, int x, int y,
+                          const float3 (&pixels)[4]) {
+    const bool is_deep = encoding.format == VideoFormat::P010;
+    const int left = 2 * detail::within(x, -1, 1 << 24), top = 2 * detail::within(y, -1, 1 << 24);
+    float3 mean = {0, 0, 0};
+    for (int index = 0; index < 4; index++) {
+        const float3 pixel = pixels[index];
+        vkcuda::store2D(luma, is_deep ? Format::R16Unorm : Format::R8Unorm, left + index % 2, top + index / 2,
+                        float4{vkcuda::rgbToVideo(encoding, pixel).x, 0, 0, 1});
+        mean = {mean.x + __saturatef(pixel.x) / 4, mean.y + __saturatef(pixel.y) / 4, mean.z + __saturatef(pixel.z) / 4};
+    }
+    const float3 video = vkcuda::rgbToVideo(encoding, mean);
+    vkcuda::store2D(chroma, is_deep ? Format::Rg16Unorm : Format::Rg8Unorm, x, y, float4{video.y, video.z, 0, 1});
+}
+
 }  // namespace vkcuda
 
 #undef VKCUDA_SHAPE

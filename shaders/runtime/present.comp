@@ -1,7 +1,14 @@
 // Draws a frame on a target of 32 bits a pixel. Rebuild with scripts/shaders.
 // variant: unformatted
 // variant: floats
+// variant: video
+// variant: unformatted_video
+// variant: floats_video
 #version 450
+
+#if defined(UNFORMATTED_VIDEO) || defined(FLOATS_VIDEO)
+#define VIDEO
+#endif
 
 layout(local_size_x = 8, local_size_y = 8) in;
 // Each invocation has this many loads in flight, which a pass bound by memory needs to reach full speed.
@@ -25,16 +32,36 @@ layout(push_constant) uniform Parameters {
     ivec2 origin, size;
     vec2 source_origin, texels_per_pixel;
     float gain;
+#ifdef VIDEO
+    // `VideoConversion` in src/types/video.rs.
+    float luma_zero, chroma_zero, luma_gain, chroma_gain, red_weight, blue_weight;
+#endif
 } picture;
 
 layout(binding = 0) uniform sampler2D source;
-#if defined(UNFORMATTED)
+#if defined(UNFORMATTED) || defined(UNFORMATTED_VIDEO)
 // GLSL has no name for BGRA, which most swapchains are.
 layout(binding = 1) uniform writeonly image2D target;
-#elif defined(FLOATS)
+#elif defined(FLOATS) || defined(FLOATS_VIDEO)
 layout(binding = 1, rgba32f) uniform writeonly image2D target;
 #else
 layout(binding = 1, rgba8) uniform writeonly image2D target;
+#endif
+
+#ifdef VIDEO
+layout(binding = 2) uniform sampler2D chroma;
+
+// As `loadVideo` in the device header. The source is the luma.
+vec4 read(ivec2 at) {
+    vec2 weights = vec2(picture.blue_weight, picture.red_weight);
+    float luma = (texelFetch(source, at, 0).r - picture.luma_zero) * picture.luma_gain;
+    vec2 differences = (texelFetch(chroma, at >> 1, 0).rg - picture.chroma_zero) * picture.chroma_gain;
+    vec2 blue_and_red = luma + 2.0 * (1.0 - weights) * differences;
+    float green = (luma - dot(weights, blue_and_red)) / (1.0 - weights.x - weights.y);
+    return clamp(vec4(blue_and_red.y, green, blue_and_red.x, 1.0), 0.0, 1.0);
+}
+#else
+#define read(at) texelFetch(source, at, 0)
 #endif
 
 // Brings a texel into the range 0 to 1. This comes before filtering, so that an infinity stays in its own pixels.
@@ -51,7 +78,7 @@ vec4 map_range(vec4 texel) {
 }
 
 vec4 fetch(ivec2 at) {
-    return map_range(texelFetch(source, clamp(at, ivec2(0), textureSize(source, 0) - 1), 0));
+    return map_range(read(clamp(at, ivec2(0), textureSize(source, 0) - 1)));
 }
 
 // Filtering is by hand, because samplers need not filter 32-bit or depth formats.
@@ -114,7 +141,7 @@ void main() {
     vec4 colours[COUNT];
     for (int index = 0; index < COUNT; index++) {
         ivec2 at = min(place(index), size - 1);
-        colours[index] = SAMPLING == UNSCALED ? texelFetch(source, at, 0) : resample(at);
+        colours[index] = SAMPLING == UNSCALED ? read(at) : resample(at);
     }
     for (int index = 0; index < COUNT; index++) {
         ivec2 at = place(index);

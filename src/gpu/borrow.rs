@@ -7,13 +7,14 @@ use std::{
     sync::Arc,
 };
 
-use ash::{khr, vk};
+use ash::{ext, khr, vk};
 
 use crate::{
     error::{Error, Result},
     gpu::{Gpu, GpuBuilder, Queue, builder::Pair},
+    sync::QueueProxy,
     types::Backend,
-    vulkan::{self, Instance, Launcher, QueueLock},
+    vulkan::{self, Enabled, Instance, Launcher, QueueLock},
 };
 
 /// What an engine must enable on its Vulkan device so that vkcuda can borrow it.
@@ -24,6 +25,8 @@ pub struct Requirements {
     extensions: Vec<&'static CStr>,
     /// Whether the device could launch in a queue, and the engine has not asked for that.
     lacks_in_queue_request: bool,
+    /// Whether the engine has asked for addresses, on a device that has them.
+    wants_addresses: bool,
     owner: Box<dyn Send + Sync>,
 }
 
@@ -88,13 +91,14 @@ impl GpuBuilder {
             Error::unsupported("the borrowed device was not made for launches in a queue")
                 .with_remedy("call Requirements::with_in_queue before creating it")
         });
-        let extensions = pair.needs().extensions(&instance, pair.physical)?;
+        let extensions = pair.needs(&self.extras).extensions(&instance, pair.physical)?;
         Ok(Requirements {
             builder: self.clone(),
             instance,
             pair,
             extensions,
             lacks_in_queue_request,
+            wants_addresses: false,
             owner: Box::new(()),
         })
     }
@@ -131,12 +135,44 @@ impl Requirements {
     }
 
     /// Turns on, among the engine's own features, those that vkcuda needs: `timelineSemaphore` and, for
-    /// [launches in a queue](Requirements::with_in_queue), `bufferDeviceAddress`.
+    /// [addresses](Requirements::with_addresses) or [launches in a queue](Requirements::with_in_queue),
+    /// `bufferDeviceAddress`.
     pub fn enable_features(&self, features: &mut vk::PhysicalDeviceVulkan12Features<'_>) {
         features.timeline_semaphore = vk::TRUE;
-        if self.pair.in_queue_refusal.is_none() {
+        if self.has_addresses() {
             features.buffer_device_address = vk::TRUE;
         }
+    }
+
+    fn has_addresses(&self) -> bool {
+        self.wants_addresses || self.pair.in_queue_refusal.is_none()
+    }
+
+    /// Adds `bufferDeviceAddress`, where the device has it, for [`Buffer::device_address`](crate::Buffer::device_address).
+    #[must_use]
+    pub fn with_addresses(self) -> Self {
+        Self { wants_addresses: self.instance.offers_addresses(self.pair.physical), ..self }
+    }
+
+    /// For a device that exists already, with these extensions. Call it after the other `with_` methods that add some.
+    ///
+    /// It fails if one that sharing needs is missing, and does without those for tracing and for launches in a queue.
+    /// It notes those for ray tracing, so that shared buffers can have their usages.
+    pub fn with_enabled(mut self, enabled: &[&CStr]) -> Result<Self> {
+        let is_optional = |name| name == ext::calibrated_timestamps::NAME || Launcher::EXTENSIONS.contains(&name);
+        if let Some(name) = self.extensions.iter().find(|&&name| !enabled.contains(&name) && !is_optional(name)) {
+            return Err(Error::unsupported(format!("the device was created without {}", name.to_string_lossy()))
+                .with_remedy("create it with all of Requirements::extensions"));
+        }
+        if let Some(name) = Launcher::EXTENSIONS.into_iter().find(|name| !enabled.contains(name)) {
+            self.lacks_in_queue_request = false;
+            self.pair.in_queue_refusal.get_or_insert_with(|| {
+                Error::unsupported(format!("the device was created without {}", name.to_string_lossy()))
+            });
+        }
+        self.extensions.extend(vulkan::EXTENSION_USAGES.map(|(name, _)| name));
+        self.extensions.retain(|name| enabled.contains(name));
+        Ok(self)
     }
 
     /// Adds what Vulkan needs to launch kernels itself, where the device can: `VK_NVX_binary_import`,
@@ -145,6 +181,7 @@ impl Requirements {
     pub fn with_in_queue(mut self) -> Self {
         if mem::take(&mut self.lacks_in_queue_request) {
             self.pair.in_queue_refusal = None;
+            self.extensions.retain(|name| !Launcher::EXTENSIONS.contains(name));
             self.extensions.extend(Launcher::EXTENSIONS);
         }
         self
@@ -180,6 +217,7 @@ impl Requirements {
     /// - `device` outlives the `Gpu` and everything made from it: give it an [owner](Requirements::with_owner), or
     ///   destroy it only after [`Gpu::close`] has succeeded.
     pub unsafe fn borrow(self, device: &ash::Device, queue: BorrowedQueue) -> Result<Gpu> {
+        let has_addresses = self.has_addresses();
         let Self { builder, instance, pair, extensions, owner, .. } = self;
         instance.lender.get_or_init(|| owner);
         let queue = queue.on(&instance, pair.physical)?;
@@ -188,8 +226,35 @@ impl Requirements {
                 .with_remedy("lend a graphics or compute queue here, and a transfer queue with Gpu::borrow_queue"));
         }
         // SAFETY: the caller's promise.
-        let device = unsafe { vulkan::Device::borrow(&instance, pair.physical, device.clone(), extensions, queue) };
+        let device = unsafe {
+            vulkan::Device::borrow(
+                &instance,
+                pair.physical,
+                device.clone(),
+                Enabled { extensions, has_addresses },
+                queue,
+            )
+        };
         builder.open_on(pair, device)
+    }
+
+    /// As [`Requirements::borrow`], for an engine that does not lend its `VkQueue`: `proxy` makes every submit, to a
+    /// queue of `family`. [`Queue::with_raw`] and [`Gpu::borrow_queue`] are then refused, and a
+    /// [`Presenter`](crate::Presenter) takes its relay. On the CPU and HIP back ends an acquire waits for the kernels.
+    ///
+    /// # Safety
+    /// - `device` was made from [`Requirements::physical_device`], with the extensions and features asked for.
+    /// - `proxy` submits to a queue of `device`, of `family`.
+    /// - The [owner](Requirements::with_owner) keeps `device` alive. [`Gpu::close`] does not say when it may go.
+    pub unsafe fn borrow_through(self, device: &ash::Device, family: u32, proxy: Arc<dyn QueueProxy>) -> Result<Gpu> {
+        if self.instance.has_surfaces {
+            return Err(Error::unsupported("a presenter cannot present on a queue that is not lent")
+                .with_remedy("leave out Requirements::with_presenting"));
+        }
+        // SAFETY: the caller's promise, and the hook gives no queue. Opening submits nothing.
+        let gpu = unsafe { self.borrow(device, BorrowedQueue::new(family, |_| ())) }?;
+        gpu.context.proxy.get_or_init(|| proxy);
+        Ok(gpu)
     }
 }
 
@@ -204,7 +269,8 @@ impl Gpu {
             return Err(Error::invalid("this Gpu created its own device").with_remedy("use Gpu::queue"));
         }
         if self.context.proxy.get().is_some() {
-            return Err(Error::unsupported("wgpu's device has only one queue").with_remedy("use Gpu::queue"));
+            return Err(Error::unsupported("a device that is reached through a proxy, as wgpu's is, has one queue")
+                .with_remedy("use Gpu::queue"));
         }
         let queue = queue.on(&device.instance, device.physical)?;
         Queue::new(&self.context, queue.flags, Arc::new(queue))

@@ -1,6 +1,6 @@
 //! Chooses a back end and a device, and opens them.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{ffi::CStr, fmt, sync::Arc, time::Duration};
 
 use ash::vk;
 
@@ -13,7 +13,7 @@ use crate::{
         Backend,
         pairing::{Candidate, Choice},
     },
-    vulkan::{self, Instance, Launcher, MessageHandler, Needs},
+    vulkan::{self, Extras, Instance, Launcher, MessageHandler, Needs},
 };
 
 /// The choices that [`Gpu::new`] leaves at their defaults.
@@ -23,10 +23,11 @@ pub struct GpuBuilder {
     backend: Option<Backend>,
     cpu_fallback: bool,
     choice: Choice,
-    timeout: Duration,
+    pub(crate) timeout: Duration,
     graphics_queue: bool,
     in_queue: bool,
     validation: Option<MessageHandler>,
+    pub(super) extras: Extras,
     /// The user's `CUcontext`, opened when it was given.
     pub(crate) borrowed_compute: Option<(Candidate, Arc<dyn backend::Device>)>,
 }
@@ -41,6 +42,7 @@ impl Default for GpuBuilder {
             graphics_queue: true,
             in_queue: true,
             validation: None,
+            extras: Extras::default(),
             borrowed_compute: None,
         }
     }
@@ -57,10 +59,10 @@ pub(crate) struct Pair {
 }
 
 impl Pair {
-    pub fn needs(&self) -> Needs {
+    pub fn needs<'a>(&self, extras: &'a Extras) -> Needs<'a> {
         let (semaphore_fd, launcher) =
             (self.backend.capabilities().imports_semaphores, self.in_queue_refusal.is_none());
-        Needs { memory_fd: true, semaphore_fd, launcher, ..Needs::default() }
+        Needs { memory_fd: true, semaphore_fd, launcher, extras: Some(extras), ..Needs::default() }
     }
 }
 
@@ -105,6 +107,34 @@ impl GpuBuilder {
         Self { in_queue, ..self }
     }
 
+    /// Enables further extensions, for your own commands on [`Gpu::device`]. Opening fails, and names one that the
+    /// device lacks. On a borrowed device they become part of [`Requirements::extensions`](crate::Requirements::extensions).
+    ///
+    /// # Safety
+    /// Vulkan allows the set: each extension comes with those that it requires, and with none that it excludes.
+    #[allow(unsafe_code)]
+    pub unsafe fn device_extensions(mut self, names: &[&'static CStr]) -> Self {
+        self.extras.extensions.extend(names);
+        self
+    }
+
+    /// Enables further features on a device that vkcuda creates. Call it once for each structure, such as
+    /// `PhysicalDeviceVulkan12Features` or `PhysicalDeviceAccelerationStructureFeaturesKHR`. They add to vkcuda's own.
+    /// Opening fails if the device lacks one.
+    ///
+    /// # Safety
+    /// - `features` is a structure of features with no `p_next`, whose extension or Vulkan version is enabled.
+    /// - A feature that is part of Vulkan 1.2 or 1.3 is named in that version's structure, and not in one of its own.
+    /// - It is not `PhysicalDeviceFeatures2`: the features of Vulkan 1.0 are on already.
+    #[allow(unsafe_code)]
+    pub unsafe fn device_features<T>(mut self, features: T) -> Self
+    where
+        T: vk::ExtendsDeviceCreateInfo + Copy + Send + Sync + 'static,
+    {
+        self.extras.set_features(features);
+        self
+    }
+
     /// Turns on Vulkan's validation layer with synchronisation checks, and passes its warnings and errors to
     /// `report`, on any thread. `report` must not call into this crate, whose locks may be held.
     /// A borrowed instance has its own layers, so this does nothing there.
@@ -116,7 +146,8 @@ impl GpuBuilder {
     pub fn open(&self) -> Result<Gpu> {
         let instance = Instance::create(self.validation.clone())?;
         let pair = self.choose(&instance, &instance.physical_devices()?)?;
-        let needs = Needs { no_graphics: !self.graphics_queue, ..pair.needs() };
+        let addresses = instance.offers_addresses(pair.physical);
+        let needs = Needs { no_graphics: !self.graphics_queue, addresses, ..pair.needs(&self.extras) };
         let device = vulkan::Device::create(&instance, pair.physical, needs)?;
         self.open_on(pair, device)
     }
@@ -166,7 +197,9 @@ impl GpuBuilder {
             Some((_, device)) => device.clone(),
             None => pair.backend.open(&pair.candidate, &vulkan)?,
         };
-        let mut context = Context::start(Core::new(pair.backend, compute, vulkan, self.timeout))?;
+        // The user may have enabled the launcher's extensions for something else, such as DLSS.
+        let launcher = pair.in_queue_refusal.is_none().then(|| Launcher::new(&vulkan)).flatten();
+        let mut context = Context::start(Core::new(pair.backend, compute, vulkan, launcher, self.timeout))?;
         (context.fallback_reason, context.in_queue_refusal) = (pair.fallback_reason, pair.in_queue_refusal);
         Ok(Gpu { context: Arc::new(context) })
     }

@@ -2,6 +2,7 @@
 
 mod borrow;
 mod builder;
+mod completion;
 mod compute;
 mod context;
 mod late_drop;
@@ -25,9 +26,10 @@ use ash::vk;
 pub use self::{
     borrow::{BorrowedQueue, Requirements},
     builder::GpuBuilder,
+    completion::Completion,
     compute::*,
     queue::{Queue, QueueKind},
-    resource::{Buffer, EngineMemory, Image, ImageRegion, Readback, Shared},
+    resource::{Buffer, EngineMemory, Image, ImageRegion, Readback, Shared, VideoFrame},
     survey::Survey,
 };
 pub(crate) use self::{
@@ -103,8 +105,9 @@ impl Gpu {
         self.context.vulkan.physical
     }
 
-    /// The Vulkan device. One that vkcuda created has every Vulkan 1.0 feature on offer but `robustBufferAccess`
-    /// and, from Vulkan 1.3, dynamic rendering and `synchronization2`. Destroy your own objects before it closes.
+    /// The Vulkan device. One that vkcuda created has every Vulkan 1.0 feature on offer but `robustBufferAccess`,
+    /// `bufferDeviceAddress` where it is offered and, from Vulkan 1.3, dynamic rendering and `synchronization2`.
+    /// [`GpuBuilder::device_features`] adds more. Destroy your own objects before it closes.
     pub fn device(&self) -> &ash::Device {
         &self.context.vulkan.raw
     }
@@ -140,7 +143,7 @@ impl Gpu {
                 .with_remedy("drop its images, buffers, queues, streams, modules, presenters and clones first")
         })?;
         context.shut_down()?;
-        // wgpu's half of a resource may stay, and keeps wgpu's device alive by itself.
+        // The engine's half of a resource may stay, and the owner that a proxy's device must have keeps that alive.
         let device = context.proxy.get().is_none().then(|| Arc::downgrade(&context.vulkan));
         let timeout = context.waiter.timeout;
         drop(context);

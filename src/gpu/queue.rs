@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::{
-    fmt,
+    fmt, iter,
     sync::{Arc, Mutex},
 };
 
@@ -10,7 +10,7 @@ use ash::vk;
 
 use crate::{
     error::{Error, Result},
-    gpu::{Context, Gpu, LateDrop, QueueScopes, Shared, resources},
+    gpu::{Completion, Context, Gpu, LateDrop, QueueScopes, Shared, completion::Kept, resources},
     os::lock,
     sync::{Handoff, QueueLane, Step, Submission},
     vulkan,
@@ -45,6 +45,7 @@ pub struct Queue {
     pub(crate) lane: LateDrop<QueueLane>,
     /// What it was asked for, and not what this device's queue happens to do.
     pub(super) can_compute: bool,
+    kept: LateDrop<Mutex<Kept>>,
 }
 
 impl Gpu {
@@ -63,7 +64,8 @@ impl Queue {
     pub(crate) fn new(context: &Arc<Context>, work: vk::QueueFlags, queue: Arc<vulkan::Queue>) -> Result<Self> {
         let can_compute = work.intersects(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE)
             && queue.flags.contains(vk::QueueFlags::COMPUTE);
-        Ok(Self { scopes: None, lane: LateDrop::new(QueueLane::new(&context.core, queue)?, context), can_compute })
+        let lane = LateDrop::new(QueueLane::new(&context.core, queue)?, context);
+        Ok(Self { scopes: None, lane, can_compute, kept: LateDrop::new(Mutex::new(Kept::new(context)), context) })
     }
 
     /// Takes resources. Work submitted to the `VkQueue` after this sees every earlier write, and finds each image
@@ -82,14 +84,30 @@ impl Queue {
     /// A whole turn in one submit: acquires the resources, runs what `record` records, and releases them.
     ///
     /// `record` gets a command buffer that has begun, and does not end it. Whatever else its commands use must live
-    /// until they have run: see [`Queue::wait`].
+    /// until they have run: give it to [`Queue::keep`], or ask the result when that is.
     pub fn record(
         &mut self,
         shared: &[&dyn Shared],
         record: impl FnOnce(&ash::Device, vk::CommandBuffer) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Completion> {
+        self.drop_unused();
         let turn = Submission { label: "record", ..Submission::default() };
-        self.lane.turn(resources(shared), turn, |commands| record(commands.device, commands.raw)).map(drop)
+        let point = self.lane.turn(resources(shared), turn, |commands| record(commands.device, commands.raw))?;
+        Ok(Completion { point, context: self.lane.context().clone() })
+    }
+
+    /// Keeps `objects` alive until this queue's last [`record`](Queue::record), turn or release has run.
+    ///
+    /// A later `record`, `keep` or `wait` drops them, on its caller's thread. Dropping the queue waits for that work,
+    /// and then drops them.
+    pub fn keep(&mut self, objects: impl Send + 'static) {
+        lock(&self.kept).push(self.lane.last(), Box::new(objects));
+        self.drop_unused();
+    }
+
+    fn drop_unused(&self) {
+        // Outside the lock, because a drop may do anything.
+        iter::from_fn(|| lock(&self.kept).pop_unused()).for_each(drop);
     }
 
     /// As [`Queue::acquire`], but `submit` folds the waits and barriers into a submit of its own.
@@ -141,7 +159,8 @@ impl Queue {
     pub fn with_raw<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
         let context = self.lane.context();
         if context.proxy.get().is_some() {
-            return Err(Error::unsupported("wgpu does not lend its VkQueue").with_remedy("use Queue::record"));
+            return Err(Error::unsupported("an engine behind a proxy, as wgpu is, does not lend its VkQueue")
+                .with_remedy("use Queue::record"));
         }
         context.vulkan.quirks.expect_foreign_submits();
         self.lane.queue.with(body)
@@ -155,7 +174,9 @@ impl Queue {
     /// Waits on the host until this queue's last release, turn and scope have run.
     pub fn wait(&self) -> Result<()> {
         self.scopes.iter().try_for_each(|scopes| lock(scopes).wait())?;
-        self.lane.context().waiter.wait(self.lane.last())
+        let waited = self.lane.context().waiter.wait(self.lane.last());
+        self.drop_unused();
+        waited
     }
 }
 

@@ -15,20 +15,37 @@ use crate::{
     vulkan::{Commands, Device, Owned},
 };
 
-const RGBA8_SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.spv");
-const UNFORMATTED_SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.unformatted.spv");
-const FLOATS_SHADER: &[u8] = include_bytes!("../../shaders/runtime/present.comp.floats.spv");
+/// A variant of the shader, and the same for video frames.
+macro_rules! shaders {
+    ($plain:literal, $video:literal) => {
+        [
+            include_bytes!(concat!("../../shaders/runtime/present.comp.", $plain)),
+            include_bytes!(concat!("../../shaders/runtime/present.comp.", $video)),
+        ]
+    };
+}
+
+const RGBA8_SHADERS: [&[u8]; 2] = shaders!("spv", "video.spv");
+const UNFORMATTED_SHADERS: [&[u8]; 2] = shaders!("unformatted.spv", "unformatted_video.spv");
+const FLOATS_SHADERS: [&[u8]; 2] = shaders!("floats.spv", "floats_video.spv");
 const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
-const BINDINGS: [vk::DescriptorType; 2] =
-    [vk::DescriptorType::COMBINED_IMAGE_SAMPLER, vk::DescriptorType::STORAGE_IMAGE];
+const SAMPLED: vk::DescriptorType = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;
+const BINDINGS: [vk::DescriptorType; 3] = [SAMPLED, vk::DescriptorType::STORAGE_IMAGE, SAMPLED];
 
 /// A draw with all that it needs to be recorded.
 pub(super) struct Dispatch {
     draw: Draw,
     pipeline: vk::Pipeline,
     set: vk::DescriptorSet,
-    /// The source and the target.
-    views: [vk::ImageView; 2],
+    /// The source, the target, and the chroma where the steps are for video.
+    views: [vk::ImageView; 3],
+}
+
+impl Dispatch {
+    pub fn with_chroma(mut self, chroma: Option<vk::ImageView>) -> Self {
+        self.views[2] = chroma.unwrap_or_default();
+        self
+    }
 }
 
 pub(super) struct Pass {
@@ -47,14 +64,14 @@ impl Pass {
         // SAFETY: the default sampler is valid on any device.
         let sampler = device.own("vkCreateSampler", unsafe { device.raw.create_sampler(&Default::default(), None) })?;
         let samplers = [sampler.raw];
-        let [source, target] = [0, 1].map(|index| {
+        let [source, target, chroma] = [0, 1, 2].map(|index| {
             vk::DescriptorSetLayoutBinding::default()
                 .binding(index)
                 .descriptor_type(BINDINGS[index as usize])
                 .descriptor_count(1)
                 .stage_flags(vk::ShaderStageFlags::COMPUTE)
         });
-        let bindings = [source.immutable_samplers(&samplers), target];
+        let bindings = [source.immutable_samplers(&samplers), target, chroma.immutable_samplers(&samplers)];
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
         // SAFETY: everything that `info` points to outlives the call.
         let set_layout = unsafe { device.raw.create_descriptor_set_layout(&info, None) };
@@ -90,18 +107,18 @@ impl Pass {
                 raw
             }
         };
-        Ok(Dispatch { draw, pipeline, set: self.sets[set], views })
+        Ok(Dispatch { draw, pipeline, set: self.sets[set], views: [views[0], views[1], vk::ImageView::null()] })
     }
 
     fn compile(&self, steps: Steps) -> Result<Owned<vk::Pipeline>> {
         let device = &self.layout.device;
-        let shader = match steps.store {
-            Store::Rgba8 => RGBA8_SHADER,
-            Store::Rgba32Float => FLOATS_SHADER,
-            Store::Unformatted if device.writes_without_format() => UNFORMATTED_SHADER,
+        let shaders = match steps.store {
+            Store::Rgba8 => RGBA8_SHADERS,
+            Store::Rgba32Float => FLOATS_SHADERS,
+            Store::Unformatted if device.writes_without_format() => UNFORMATTED_SHADERS,
             Store::Unformatted => return Err(Error::unsupported("the device cannot write an image without a format")),
         };
-        let code = ash::util::read_spv(&mut Cursor::new(shader))
+        let code = ash::util::read_spv(&mut Cursor::new(shaders[usize::from(steps.video)]))
             .map_err(|error| Error::io("read the present shader", error))?;
         let info = vk::ShaderModuleCreateInfo::default().code(&code);
         // SAFETY: the code is the crate's own, and the device has the one feature that a variant needs.
@@ -132,7 +149,7 @@ impl Pass {
         let tile = if steps.sampling == Sampling::Average { [8, 8] } else { [16, 32] };
         let images = views
             .map(|view| [vk::DescriptorImageInfo::default().image_view(view).image_layout(vk::ImageLayout::GENERAL)]);
-        let writes = [0, 1].map(|index| {
+        let writes = [0, 1, 2].map(|index| {
             vk::WriteDescriptorSet::default()
                 .dst_set(set)
                 .dst_binding(index as u32)
@@ -142,7 +159,7 @@ impl Pass {
         let Commands { device, raw } = commands;
         // SAFETY: the caller's promise. The shader checks its bounds.
         unsafe {
-            device.update_descriptor_sets(&writes, &[]);
+            device.update_descriptor_sets(&writes[..2 + usize::from(steps.video)], &[]);
             device.cmd_bind_pipeline(raw, COMPUTE, pipeline);
             device.cmd_bind_descriptor_sets(raw, COMPUTE, self.layout.raw, 0, &[set], &[]);
             let parameters = bytemuck::bytes_of(&parameters);

@@ -1,7 +1,7 @@
 //! What the present pass has to do for one image and one target.
 
 use super::{PresentOptions, Scaling, ToneCurve, scaling::Placement};
-use crate::types::{Filter, Format, ImageDesc, Numeric};
+use crate::types::{Filter, Format, ImageDesc, Numeric, VideoConversion};
 
 /// The values are the shader's.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -43,6 +43,8 @@ pub(super) struct Steps {
     swap_red_and_blue: bool,
     opaque: bool,
     pack_ten_bits: bool,
+    /// Whether the source is a video frame's luma, which takes another shader.
+    pub video: bool,
 }
 
 impl Steps {
@@ -67,6 +69,7 @@ impl Steps {
 pub(super) struct Parameters {
     placement: Placement,
     gain: f32,
+    video: VideoConversion,
 }
 
 /// One dispatch, over a target of `size`.
@@ -112,13 +115,25 @@ impl Plan {
             swap_red_and_blue: is_blue_first && !in_place,
             opaque: output != Output::Offscreen,
             pack_ten_bits: format.is_packed() && !in_place,
+            video: false,
         };
-        let draw = |steps, placement, size| Draw { steps, parameters: Parameters { placement, gain }, size };
+        let video = VideoConversion::default();
+        let draw = |steps, placement, size| Draw { steps, parameters: Parameters { placement, gain, video }, size };
         let Some([first, second]) = (sampling == Sampling::Average).then(|| placement.split()).flatten() else {
             return Self { reduction: None, last: draw(steps, placement, size) };
         };
         let reading = Steps { store: Store::Rgba32Float, sampling, tone_curve, map_range, ..Steps::default() };
         let writing = Steps { tone_curve: ToneCurve::Clip, map_range: false, ..steps };
         Self { reduction: Some(draw(reading, first, first.size)), last: draw(writing, second, size) }
+    }
+
+    /// With a conversion, the source is a video frame's luma, and the first dispatch makes colours of it.
+    pub fn with_video(mut self, conversion: Option<VideoConversion>) -> Self {
+        if let Some(conversion) = conversion {
+            self.last.steps.grey = false;
+            let first = self.reduction.as_mut().unwrap_or(&mut self.last);
+            (first.steps.video, first.parameters.video) = (true, conversion);
+        }
+        self
     }
 }

@@ -63,6 +63,10 @@ impl Gpu {
     pub fn export(&self, shared: &[&dyn Shared]) -> Result<(Link, Export)> {
         let (context, device) = (&self.context, &self.context.vulkan);
         check_count(shared.len())?;
+        if shared.iter().any(|shared| matches!(shared.resource_kind(), Kind::Image(image) if image.plane.is_some())) {
+            return Err(Error::unsupported("a video frame cannot be exported")
+                .with_remedy("export an image for each plane, and copy between them and the frame in a scope"));
+        }
         if !context.capabilities.shares_with_cuda_programs {
             let message = format!("the {} back end cannot share with another process", context.backend);
             return Err(Error::unsupported(message).with_remedy("use the cuda back end"));

@@ -8,7 +8,7 @@ use std::{
 use ash::vk;
 
 use super::{
-    Health, Lease, Proxy, Resource, Side, Tap,
+    Health, Lease, QueueProxy, Resource, Side, Tap,
     deferred::Deferrals,
     graveyard::Graveyard,
     pool::{IDLE_TIME, Pool},
@@ -36,7 +36,7 @@ pub(crate) struct Core {
     pub trace: Tap,
     pub waiter: Waiter,
     pub timelines: Arc<Timelines>,
-    pub proxy: OnceLock<Arc<dyn Proxy>>,
+    pub proxy: OnceLock<Arc<dyn QueueProxy>>,
     pub health: Arc<Health>,
     /// `None` where a queue's scope runs on a stream.
     pub launcher: Option<Arc<Launcher>>,
@@ -49,11 +49,12 @@ impl Core {
         backend: Backend,
         compute: Arc<dyn backend::Device>,
         vulkan: Arc<vulkan::Device>,
+        launcher: Option<Launcher>,
         timeout: Duration,
     ) -> Self {
         let capabilities = backend.capabilities();
         let timelines = Arc::<Timelines>::default();
-        let launcher = Launcher::new(&vulkan).map(Arc::new);
+        let launcher = launcher.map(Arc::new);
         let health = Arc::new(Health::new(compute.clone(), capabilities, launcher.clone()));
         let waiter = Waiter::new(timelines.clone(), health.clone(), capabilities, &vulkan.quirks, timeout);
         Self {

@@ -10,6 +10,7 @@ mod holdings;
 mod loan;
 mod ownership;
 mod pool;
+mod proxy;
 mod queue_lane;
 mod resource;
 mod stream_lane;
@@ -20,7 +21,7 @@ pub(crate) mod watchdog;
 
 #[cfg(feature = "serde")]
 pub(crate) use self::loan::Borrower;
-pub use self::{activity::EventKind, handoff::Handoff, resource::Resource};
+pub use self::{activity::EventKind, handoff::Handoff, proxy::QueueProxy, resource::Resource};
 pub(crate) use self::{
     activity::{Activity, TimedActivity},
     core::Core,
@@ -29,7 +30,7 @@ pub(crate) use self::{
     loan::Loans,
     ownership::{Ownership, Party, Point, Side},
     pool::{Block, STAGING_BUDGET},
-    queue_lane::{Proxy, QueueLane, Resources, Step, Submission},
+    queue_lane::{QueueLane, Resources, Step, Submission},
     resource::{Binding, Target, ViewKey},
     stream_lane::StreamLane,
     tap::Tap,

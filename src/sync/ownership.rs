@@ -10,7 +10,6 @@ pub(crate) enum Side {
     Vulkan,
     Compute,
     /// A link, which holds what another process has.
-    #[cfg_attr(not(feature = "serde"), expect(dead_code))]
     Remote,
 }
 

@@ -41,18 +41,6 @@ pub(crate) struct Submission {
 pub(crate) trait Resources<'a>: Iterator<Item = &'a Arc<Resource>> + Clone {}
 impl<'a, I: Iterator<Item = &'a Arc<Resource>> + Clone> Resources<'a> for I {}
 
-/// Submits for every lane, on a device whose queue has a lock that its owner does not lend.
-pub(crate) trait Proxy: Send + Sync {
-    /// Enqueues the hand-off's waits, what `record` records, and the signal. After an error nothing is pending.
-    ///
-    /// # Safety
-    /// All that the hand-off and the commands name lives until the work has finished.
-    unsafe fn submit(&self, handoff: &Handoff, record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>) -> Result<()>;
-
-    /// Waits for the work that a failed submit has left without a signal behind it.
-    fn drain_unsignalled(&self) -> Result<()>;
-}
-
 pub(crate) struct QueueLane {
     pub queue: Arc<vulkan::Queue>,
     timeline: Lease,
@@ -258,8 +246,8 @@ impl QueueLane {
         if is_for_queue && quirks.hides_waits_for_queues && !self.core.capabilities.imports_semaphores {
             return self.core.waiter.wait_for_signal(point);
         }
-        // wgpu chains its submits with binary semaphores, which may depend only on signals that have been submitted.
-        // A host thread's are not, until they come.
+        // An engine may chain its submits with binary semaphores, as wgpu does. Those may depend only on signals that
+        // have been submitted, and a host thread's are not, until they come.
         if !is_for_queue && !self.core.capabilities.imports_semaphores && self.core.proxy.get().is_some() {
             self.core.waiter.wait_for_signal(point)?;
         }
@@ -305,10 +293,12 @@ impl Drop for QueueLane {
 /// Between turns a resource belongs to the external family, which is how CUDA finds it.
 fn add_barrier(barriers: &mut Barriers, resource: &Resource, general: bool, families: [u32; 2], access: Access) {
     match resource.target {
-        Target::Image { raw, format, resting_layout, released_layout } => {
+        Target::Image { raw, second_plane, format, resting_layout, released_layout } => {
             let held_layout = if general { vk::ImageLayout::GENERAL } else { resting_layout };
             let layout = |family| if family == vk::QUEUE_FAMILY_EXTERNAL { released_layout } else { held_layout };
-            barriers.add_image(raw, format, families.map(layout), families, access);
+            for raw in [raw].into_iter().chain(second_plane) {
+                barriers.add_image(raw, format, families.map(layout), families, access);
+            }
         }
         Target::Buffer(raw) => barriers.add_buffer(raw, families, access),
     }

@@ -23,7 +23,14 @@ use crate::{
 /// What a barrier names.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
-    Image { raw: vk::Image, format: Format, resting_layout: vk::ImageLayout, released_layout: vk::ImageLayout },
+    Image {
+        raw: vk::Image,
+        /// Of a video frame whose planes are separate images.
+        second_plane: Option<vk::Image>,
+        format: Format,
+        resting_layout: vk::ImageLayout,
+        released_layout: vk::ImageLayout,
+    },
     Buffer(vk::Buffer),
 }
 
@@ -58,8 +65,8 @@ impl Binding {
 /// Tells apart the surface and texture objects of one resource.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ViewKey {
-    Surface { level: u32 },
-    Texture { level: Option<u32>, sampler: Sampler },
+    Surface { plane: u8, level: u32 },
+    Texture { plane: u8, level: Option<u32>, sampler: Sampler },
     Linear { format: Format, offset: u64, texels: u64 },
     Pitched { layout: PitchedLayout, sampler: Sampler },
 }
@@ -79,7 +86,7 @@ pub struct Resource {
     /// Oldest first.
     pub(crate) views: Mutex<Vec<(ViewKey, Handle)>>,
     pub(crate) vulkan_view: Mutex<Option<Owned<vk::ImageView>>>,
-    /// The views that kernels in a queue have been given. An image has only a few.
+    /// The views that kernels in a queue have been given, or those of a video frame's planes. There are only a few.
     pub(crate) kernel_views: Mutex<Vec<(vulkan::View, Owned<vk::ImageView>)>>,
     pub(crate) mapping: Handle,
     _owner: Box<dyn Any + Send + Sync>,
@@ -135,7 +142,7 @@ impl Resource {
         self.is_abandoned.load(Ordering::Acquire)
     }
 
-    #[cfg(feature = "wgpu")]
+    #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
     pub(crate) fn owner<T: 'static>(&self) -> Option<&T> {
         self._owner.downcast_ref()
     }

@@ -11,8 +11,8 @@ mod pitched;
 mod ring;
 mod sampler;
 mod source;
+mod video;
 
-pub(crate) use self::id::next_id;
 pub use self::{
     backend::Backend,
     format::{Format, Numeric},
@@ -23,4 +23,6 @@ pub use self::{
     ring::Ring,
     sampler::{AddressMode, BoundaryMode, Filter, Sampler},
     source::{DEVICE_HEADER, MATH_HEADER, Source},
+    video::{VideoEncoding, VideoFormat, VideoMatrix, VideoRange},
 };
+pub(crate) use self::{id::next_id, video::VideoConversion};

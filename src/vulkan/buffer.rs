@@ -1,9 +1,9 @@
 //! Buffers, and those that can be exported.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::{ffi::CStr, sync::Arc};
 
-use ash::vk;
+use ash::{khr, vk};
 
 use super::{Dedicated, Device, Memory, Owned, memory::OPAQUE_FD};
 use crate::error::{Call, Error, Result};
@@ -11,6 +11,18 @@ use crate::error::{Call, Error, Result};
 /// The usages of Vulkan 1.0, from `TRANSFER_SRC` to `INDIRECT_BUFFER`. The others need features of the device.
 const KNOWN_USAGE: vk::BufferUsageFlags =
     vk::BufferUsageFlags::from_raw(2 * vk::BufferUsageFlags::INDIRECT_BUFFER.as_raw() - 1);
+
+/// The usages that each extension brings. All are reached by address.
+pub(crate) const EXTENSION_USAGES: [(&CStr, vk::BufferUsageFlags); 2] = [
+    (
+        khr::acceleration_structure::NAME,
+        vk::BufferUsageFlags::from_raw(
+            vk::BufferUsageFlags::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR.as_raw()
+                | vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR.as_raw(),
+        ),
+    ),
+    (khr::ray_tracing_pipeline::NAME, vk::BufferUsageFlags::SHADER_BINDING_TABLE_KHR),
+];
 
 /// A buffer that may not have memory yet.
 pub(crate) struct Buffer {
@@ -22,10 +34,7 @@ pub(crate) struct Buffer {
 impl Buffer {
     /// A buffer for memory that is exported or imported.
     pub fn external(device: &Arc<Device>, size: u64, usage: vk::BufferUsageFlags) -> Result<Self> {
-        if !KNOWN_USAGE.contains(usage) {
-            return Err(Error::unsupported(format!("vkcuda cannot create a buffer with {:?}", usage & !KNOWN_USAGE))
-                .with_remedy("create it in the engine, and share it with Queue::import_buffer"));
-        }
+        device.check_buffer_usage(usage)?;
         let usage = if device.has_addresses { usage | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS } else { usage };
         let query = vk::PhysicalDeviceExternalBufferInfo::default().usage(usage | COPIES).handle_type(OPAQUE_FD);
         let mut answer = vk::ExternalBufferProperties::default();
@@ -80,6 +89,36 @@ impl Buffer {
 }
 
 impl Device {
+    fn check_buffer_usage(&self, usage: vk::BufferUsageFlags) -> Result<()> {
+        let mut rest = usage & !KNOWN_USAGE;
+        let needs_address = !rest.is_empty();
+        for (extension, brought) in EXTENSION_USAGES {
+            if rest.intersects(brought) && !self.has(extension) {
+                let (usage, name) = (rest & brought, extension.to_string_lossy());
+                return Err(Error::unsupported(format!("a buffer with {usage:?} needs {name}, which is not enabled"))
+                    .with_remedy("name it in GpuBuilder::device_extensions or, in wgpu, ask for ray queries"));
+            }
+            rest &= !brought;
+        }
+        rest &= !vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
+        if !rest.is_empty() {
+            return Err(Error::unsupported(format!("vkcuda cannot create a buffer with {rest:?}"))
+                .with_remedy("create it in the engine, and share it with Queue::import_buffer"));
+        }
+        if needs_address { self.check_addresses() } else { Ok(()) }
+    }
+
+    pub fn check_addresses(&self) -> Result<()> {
+        let lacking = || Error::unsupported("a buffer's SHADER_DEVICE_ADDRESS needs bufferDeviceAddress, which is off");
+        match (self.has_addresses, self.owned) {
+            (true, _) => Ok(()),
+            (false, true) => Err(lacking().with_remedy("update the Vulkan driver")),
+            (false, false) => {
+                Err(lacking().with_remedy("call Requirements::with_addresses before creating the device"))
+            }
+        }
+    }
+
     /// # Safety
     /// The buffer is of this device, has the usage `SHADER_DEVICE_ADDRESS`, and is bound.
     pub unsafe fn address(&self, buffer: vk::Buffer) -> u64 {

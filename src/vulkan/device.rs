@@ -1,32 +1,44 @@
 //! A logical device, created or borrowed.
 #![allow(unsafe_code)]
 
-use std::{ffi::CStr, sync::Arc};
+use std::{collections::HashSet, ffi::CStr, sync::Arc};
 
 use ash::{ext, khr, nvx, vk};
 
-use super::{Instance, Launcher, Queue, Quirks, lifecycle::lifecycle_lock};
+use super::{Extras, Instance, Launcher, Queue, Quirks, lifecycle::lifecycle_lock};
 use crate::error::{Call, Error, Result};
 
 /// What a device must be able to do.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Needs {
+pub(crate) struct Needs<'a> {
     pub memory_fd: bool,
     pub semaphore_fd: bool,
     /// Leaves the graphics queue out, if another can compute.
     pub no_graphics: bool,
     /// What a [`Launcher`] needs, which [`Launcher::refusal`] has found on offer.
     pub launcher: bool,
+    /// `bufferDeviceAddress`, which [`Instance::offers_addresses`] has found on offer.
+    pub addresses: bool,
+    pub extras: Option<&'a Extras>,
 }
 
-impl Needs {
+/// What a device was created with, as far as this crate knows.
+pub(crate) struct Enabled {
+    pub extensions: Vec<&'static CStr>,
+    pub has_addresses: bool,
+}
+
+impl Needs<'_> {
     /// The extensions that are needed, and the one that a trace uses where it is offered.
     pub fn extensions(self, instance: &Instance, physical: vk::PhysicalDevice) -> Result<Vec<&'static CStr>> {
         let needed =
             [(self.memory_fd, khr::external_memory_fd::NAME), (self.semaphore_fd, khr::external_semaphore_fd::NAME)];
         let needed = needed.into_iter().chain(Launcher::EXTENSIONS.map(|name| (self.launcher, name)));
-        let needed: Vec<_> = needed.filter_map(|(is_needed, name)| is_needed.then_some(name)).collect();
-        let offered = instance.offered(physical, &[&needed[..], &[ext::calibrated_timestamps::NAME]].concat())?;
+        let mut needed: Vec<_> = needed.filter_map(|(is_needed, name)| is_needed.then_some(name)).collect();
+        needed.extend(self.extras.iter().flat_map(|extras| &extras.extensions));
+        let mut offered = instance.offered(physical, &[&needed[..], &[ext::calibrated_timestamps::NAME]].concat())?;
+        let mut seen = HashSet::new();
+        offered.retain(|&name| seen.insert(name));
         let fault = match needed.iter().find(|name| !offered.contains(name)) {
             Some(name) => format!("lacks {name:?}"),
             None if self.semaphore_fd && !instance.exports_timelines(physical) => {
@@ -61,9 +73,9 @@ pub(crate) struct Device {
 
 impl Device {
     /// Creates a device with a graphics queue, and a compute-only and a transfer-only one where it has them.
-    pub fn create(instance: &Arc<Instance>, physical: vk::PhysicalDevice, needs: Needs) -> Result<Arc<Self>> {
+    pub fn create(instance: &Arc<Instance>, physical: vk::PhysicalDevice, needs: Needs<'_>) -> Result<Arc<Self>> {
         let mut extensions = needs.extensions(instance, physical)?;
-        if instance.has_surfaces {
+        if instance.has_surfaces && !extensions.contains(&khr::swapchain::NAME) {
             extensions.extend(instance.offered(physical, &[khr::swapchain::NAME])?);
         }
         let families = instance.families(physical);
@@ -79,50 +91,69 @@ impl Device {
         // Users record their own commands on this device, so it gets every core feature that costs nothing.
         // SAFETY: `physical` is of this instance.
         let features = unsafe { instance.raw.get_physical_device_features(physical) }.robust_buffer_access(false);
-        let mut features_12 = vk::PhysicalDeviceVulkan12Features::default()
-            .timeline_semaphore(true)
-            .host_query_reset(true)
-            .buffer_device_address(needs.launcher);
-        let mut features_13 =
-            vk::PhysicalDeviceVulkan13Features::default().dynamic_rendering(true).synchronization2(true);
+        let mut extras = needs.extras.cloned().unwrap_or_default();
+        let asked = extras.feature_names();
+        let features_12: vk::PhysicalDeviceVulkan12Features<'_> = extras.take().unwrap_or_default();
+        let has_addresses = needs.launcher || needs.addresses || features_12.buffer_device_address == vk::TRUE;
+        let mut features_12 =
+            features_12.timeline_semaphore(true).host_query_reset(true).buffer_device_address(has_addresses);
+        let features_13: Option<vk::PhysicalDeviceVulkan13Features<'_>> = extras.take();
+        let has_13 = instance.owned && instance.properties(physical).api_version >= vk::API_VERSION_1_3;
+        let lacks_feature = || {
+            Error::unsupported(format!(
+                "the Vulkan device lacks a feature that was asked for in {}",
+                asked.join(" or ")
+            ))
+            .with_remedy("look in vulkaninfo for what it has")
+        };
+        if features_13.is_some() && !has_13 {
+            return Err(lacks_feature());
+        }
+        let mut features_13 = features_13.unwrap_or_default().dynamic_rendering(true).synchronization2(true);
+        let mut links = extras.links();
         let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
         let mut info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queue_infos)
             .enabled_extension_names(&names)
             .enabled_features(&features)
             .push_next(&mut features_12);
-        if instance.owned && instance.properties(physical).api_version >= vk::API_VERSION_1_3 {
+        if has_13 {
             info = info.push_next(&mut features_13);
         }
+        let info = links.iter_mut().fold(info, |info, link| info.push_next(&mut **link));
         let _alone = lifecycle_lock();
         // SAFETY: the extensions and core features are offered, and the others are mandatory in their versions.
-        let raw = unsafe { instance.raw.create_device(physical, &info, None) }.call("vkCreateDevice")?;
+        // Whoever added extras has vouched for them.
+        let raw = match unsafe { instance.raw.create_device(physical, &info, None) } {
+            Err(vk::Result::ERROR_FEATURE_NOT_PRESENT) if !asked.is_empty() => return Err(lacks_feature()),
+            created => created.call("vkCreateDevice")?,
+        };
         let queue = |&family: &u32| {
             // SAFETY: one queue of this family was asked for, and nobody else has it.
             Arc::new(Queue::exclusive(unsafe { raw.get_device_queue(family, 0) }, family, families[family as usize]))
         };
         let queues = chosen.iter().map(queue).collect();
-        Ok(Self::assemble(instance, physical, raw, extensions, queues, true))
+        Ok(Self::assemble(instance, physical, raw, Enabled { extensions, has_addresses }, queues, true))
     }
 
     /// # Safety
-    /// `raw` was made from `physical` with `extensions` and the features that go with them, has `queue`, and outlives
+    /// `raw` was made from `physical` with what `enabled` says and the features that go with it, has `queue`, and outlives
     /// the result.
     pub unsafe fn borrow(
         instance: &Arc<Instance>,
         physical: vk::PhysicalDevice,
         raw: ash::Device,
-        extensions: Vec<&'static CStr>,
+        enabled: Enabled,
         queue: Queue,
     ) -> Arc<Self> {
-        Self::assemble(instance, physical, raw, extensions, vec![Arc::new(queue)], false)
+        Self::assemble(instance, physical, raw, enabled, vec![Arc::new(queue)], false)
     }
 
     fn assemble(
         instance: &Arc<Instance>,
         physical: vk::PhysicalDevice,
         raw: ash::Device,
-        extensions: Vec<&'static CStr>,
+        Enabled { extensions, has_addresses }: Enabled,
         queues: Vec<Arc<Queue>>,
         owned: bool,
     ) -> Arc<Self> {
@@ -143,7 +174,7 @@ impl Device {
             semaphore_fd: khr::external_semaphore_fd::Device::new(&instance.raw, &raw),
             binary_import: nvx::binary_import::Device::new(&instance.raw, &raw),
             raw,
-            has_addresses: extensions.contains(&nvx::binary_import::NAME),
+            has_addresses,
             extensions,
             queues,
             owned,

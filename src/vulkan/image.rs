@@ -14,14 +14,13 @@ use crate::{
 /// An image that may not have memory yet.
 pub(crate) struct Image {
     owned: Owned<vk::Image>,
-    pub requirements: vk::MemoryRequirements,
 }
 
 impl Image {
     /// An image for exportable memory.
     ///
     /// # Safety
-    /// `info` came from [`Device::check_image`], or is that [widened](Device::widened).
+    /// The driver can create and export it, as it can what came from [`Device::check_image`] or [`Device::widened`].
     pub unsafe fn external(device: &Arc<Device>, info: vk::ImageCreateInfo<'_>) -> Result<Self> {
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(OPAQUE_FD);
         // SAFETY: the caller's promise.
@@ -38,7 +37,8 @@ impl Image {
         }
         // SAFETY: the size is checked, and every device has the format and the usage.
         let image = unsafe { Self::new(device, &desc.create_info(vk::ImageTiling::OPTIMAL)) }?;
-        let vk::MemoryRequirements { size, memory_type_bits, .. } = image.requirements;
+        // SAFETY: a description gives no disjoint image.
+        let vk::MemoryRequirements { size, memory_type_bits, .. } = unsafe { image.requirements() };
         let type_index =
             device.memory_type(memory_type_bits, Default::default(), vk::MemoryPropertyFlags::DEVICE_LOCAL)?;
         let memory = Memory::private(device, size, type_index)?;
@@ -52,8 +52,14 @@ impl Image {
     unsafe fn new(device: &Arc<Device>, info: &vk::ImageCreateInfo<'_>) -> Result<Self> {
         // SAFETY: the caller's promise.
         let owned = device.own("vkCreateImage", unsafe { device.raw.create_image(info, None) })?;
-        // SAFETY: the image was just made.
-        Ok(Self { requirements: unsafe { device.image_requirements(owned.raw) }, owned })
+        Ok(Self { owned })
+    }
+
+    /// # Safety
+    /// The image is not disjoint.
+    pub unsafe fn requirements(&self) -> vk::MemoryRequirements {
+        // SAFETY: the image is alive, and the caller's promise.
+        unsafe { self.owned.device.image_requirements(self.raw()) }
     }
 
     pub fn raw(&self) -> vk::Image {
@@ -143,11 +149,7 @@ impl Device {
         if !unknown.is_empty() {
             return Err(Error::unsupported(format!("an image with the usage {unknown:?} cannot be shared")));
         }
-        let properties = self.format_properties(info.format);
-        let mut features = match tiling {
-            vk::ImageTiling::LINEAR => properties.linear_tiling_features,
-            _ => properties.optimal_tiling_features,
-        };
+        let mut features = self.format_features(info.format, tiling);
         let is_plain_colour = !(format.is_depth() || format.is_compressed() || desc.is_linear());
         if info.usage.contains(Usage::STORAGE) && !features.contains(Feature::STORAGE_IMAGE) && is_plain_colour {
             // Such an image, as in sRGB, is stored to through a view in another format.
@@ -200,7 +202,18 @@ impl Device {
         Ok(if self.exportable_limits(&wide)?.is_some_and(fits) { wide } else { info })
     }
 
-    fn exportable_limits(&self, info: &vk::ImageCreateInfo<'_>) -> Result<Option<vk::ImageFormatProperties>> {
+    pub(super) fn format_features(&self, format: vk::Format, tiling: vk::ImageTiling) -> Feature {
+        let properties = self.format_properties(format);
+        match tiling {
+            vk::ImageTiling::LINEAR => properties.linear_tiling_features,
+            _ => properties.optimal_tiling_features,
+        }
+    }
+
+    pub(super) fn exportable_limits(
+        &self,
+        info: &vk::ImageCreateInfo<'_>,
+    ) -> Result<Option<vk::ImageFormatProperties>> {
         let mut handle = vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(OPAQUE_FD);
         let query = vk::PhysicalDeviceImageFormatInfo2::default()
             .format(info.format)
@@ -234,9 +247,14 @@ impl Device {
     /// Where a level of a linear image lies in the image's memory.
     ///
     /// # Safety
-    /// `image` is a live linear image of this device that matches `desc`, and has this level.
-    pub unsafe fn level_layout(&self, image: vk::Image, desc: &ImageDesc, level: u32) -> vk::SubresourceLayout {
-        let subresource = vk::ImageSubresource::default().aspect_mask(desc.format().aspect()).mip_level(level);
+    /// `image` is a live linear image of this device that has this aspect and this level.
+    pub unsafe fn level_layout(
+        &self,
+        image: vk::Image,
+        aspect: vk::ImageAspectFlags,
+        level: u32,
+    ) -> vk::SubresourceLayout {
+        let subresource = vk::ImageSubresource::default().aspect_mask(aspect).mip_level(level);
         // SAFETY: the caller's promise.
         unsafe { self.raw.get_image_subresource_layout(image, subresource) }
     }

@@ -141,6 +141,15 @@ impl Instance {
         Ok(names.iter().copied().filter(|name| contains(&offered, name)).collect())
     }
 
+    /// Whether the device has `bufferDeviceAddress`.
+    pub fn offers_addresses(&self, physical: vk::PhysicalDevice) -> bool {
+        let mut offered = vk::PhysicalDeviceVulkan12Features::default();
+        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut offered);
+        // SAFETY: a query of Vulkan 1.2, which every listed device has.
+        unsafe { self.raw.get_physical_device_features2(physical, &mut all) };
+        offered.buffer_device_address == vk::TRUE
+    }
+
     /// The extension alone promises no type of semaphore and no type of handle.
     pub fn exports_timelines(&self, physical: vk::PhysicalDevice) -> bool {
         let mut timeline = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);

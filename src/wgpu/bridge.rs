@@ -15,16 +15,13 @@ use std::{
 };
 
 use ash::vk;
-use wgpu::{
-    hal::{api::Vulkan, vulkan as hal},
-    wgc::device::{DeviceError, WaitIdleError},
-};
+use wgpu::hal::{api::Vulkan, vulkan as hal};
 
-use super::{not_vulkan, now, refusal};
+use super::{not_vulkan, now, refusal, version, wgpu};
 use crate::{
     error::{Error, ErrorKind, Result},
     os::lock,
-    sync::{Core, Handoff, Proxy, Resource},
+    sync::{Handoff, QueueProxy, Resource},
     vulkan::Commands,
 };
 
@@ -72,14 +69,14 @@ impl Tracked {
 }
 
 impl Bridge {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue, core: &Core) -> Self {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, raw: ash::Device, timeout: Duration) -> Self {
         Self {
             textures: Mutex::default(),
             dropped: Dropped::default(),
             queue,
             device,
-            raw: core.vulkan.raw.clone(),
-            timeout: core.waiter.timeout,
+            raw,
+            timeout,
             has_failed: AtomicBool::new(false),
         }
     }
@@ -111,11 +108,11 @@ impl Bridge {
 
     /// Fails once the device is lost or destroyed, which wgpu reports to no error scope.
     pub fn health(&self) -> Result<()> {
-        if self.device.as_core().is_some_and(|device| device.is_valid()) { Ok(()) } else { Err(lost()) }
+        if version::is_alive(&self.device) { Ok(()) } else { Err(lost()) }
     }
 
     /// # Safety
-    /// As for [`Proxy::submit`].
+    /// As for [`QueueProxy::submit`].
     pub unsafe fn submit_acquire(&self, handoff: &Handoff) -> Result<()> {
         let mut record = |raw| {
             Commands { device: &self.raw, raw }.barriers(&handoff.acquire);
@@ -125,6 +122,10 @@ impl Bridge {
         unsafe { self.submit(handoff, &mut record) }
     }
 
+    fn encoder(&self) -> wgpu::CommandEncoder {
+        self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor { label: Some("vkcuda hand-off") })
+    }
+
     /// Two command buffers, because an encoder takes either wgpu's commands or raw ones. Also gives the images that
     /// wgpu has destroyed its textures of.
     fn encode(
@@ -132,8 +133,7 @@ impl Bridge {
         handoff: &Handoff,
         record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>,
     ) -> Result<([wgpu::CommandBuffer; 2], Vec<vk::Image>)> {
-        let desc = wgpu::CommandEncoderDescriptor { label: Some("vkcuda hand-off") };
-        let [mut transitions, mut raw] = [(); 2].map(|()| self.device.create_command_encoder(&desc));
+        let (mut transitions, mut raw) = (self.encoder(), self.encoder());
 
         let textures = lock(&self.textures);
         let barriers = handoff.acquire.images.iter().chain(&handoff.release.images);
@@ -143,7 +143,7 @@ impl Bridge {
         for tracked in &alive {
             // After a pass has discarded a texture, wgpu would clear it, and with it what a kernel has written since.
             // SAFETY: the image was zeroed when it was made, so it holds nobody else's data.
-            unsafe { tracked.texture.mark_externally_initialized() };
+            unsafe { version::mark_written(&tracked.texture) };
         }
         transitions.transition_resources(
             iter::empty(),
@@ -163,47 +163,48 @@ impl Bridge {
         Ok(([transitions.finish(), raw.finish()], destroyed))
     }
 
-    /// wgpu's submit runs the program's callbacks once it has submitted. A panic in one must not leave half a hand-off.
+    /// wgpu's submit runs the program's callbacks once it has submitted. A panic or an error in one must not leave half
+    /// a hand-off. wgpu 30 does not say when a lost device has kept it from submitting.
     fn enqueue(&self, commands: impl IntoIterator<Item = wgpu::CommandBuffer>) -> Result<()> {
         let mut is_submitted = false;
         let reported = self.checked("a hand-off", || {
-            let submit = AssertUnwindSafe(|| self.queue.submit(commands).is_some());
+            let submit = AssertUnwindSafe(|| version::submit(&self.queue, commands));
             is_submitted = catch_unwind(submit).unwrap_or_else(|_| {
                 tracing::error!("a wgpu callback panicked during a hand-off");
                 self.health().is_ok()
             });
             Ok(())
         });
-        if is_submitted { Ok(()) } else { reported.and(Err(lost())) }
+        let is_refused = reported.as_ref().is_err_and(|error| error.message().contains("Queue::submit"));
+        if is_submitted && !is_refused { Ok(()) } else { reported.and(Err(lost())) }
     }
 
-    /// Undoes the staging for a submit that failed.
+    /// Submits the hand-off's signals, with a command buffer that does nothing: NVIDIA's driver has been reported to
+    /// hang on a submit that has none and waits for a binary semaphore, as each of wgpu's does.
+    fn signal(&self, queue: &hal::Queue, handoff: &Handoff, nothing: wgpu::CommandBuffer) -> Result<()> {
+        handoff.signals().for_each(|(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)));
+        let submitted = self.enqueue([nothing]);
+        // What is still staged, no submit has taken.
+        let left = handoff.signals().filter(|&(semaphore, _)| queue.remove_signal_semaphore(semaphore)).count();
+        submitted.and_then(|()| if left == 0 { Ok(()) } else { Err(lost()) })
+    }
+
+    /// Undoes the staging of waits for a submit that failed.
     fn withdraw(&self, queue: &hal::Queue, handoff: &Handoff) {
-        self.has_failed.store(true, Ordering::Relaxed);
-        for (semaphore, _) in handoff.signals() {
-            queue.remove_signal_semaphore(semaphore);
-        }
         // Another lane may have staged the same waits, so they are taken back only if no submit can follow.
-        if self.enqueue([]).is_err() {
+        if self
+            .health()
+            .and_then(|()| self.enqueue([self.checked("a hand-off", || Ok(self.encoder().finish()))?]))
+            .is_err()
+        {
             for (semaphore, _) in handoff.waits() {
                 queue.remove_wait_semaphore(semaphore);
             }
         }
     }
 
-    /// Waits for all that wgpu's queue has been given. A lost device has finished.
     fn await_queue(&self) -> Result<()> {
-        let wait = wgpu::wgt::PollType::Wait { submission_index: None, timeout: Some(self.timeout) };
-        // The `poll` of `wgpu::Device` panics on a lost device.
-        let poll = AssertUnwindSafe(|| self.device.as_core().map(|device| device.poll(wait)));
-        match catch_unwind(poll) {
-            Ok(None | Some(Ok(_) | Err(WaitIdleError::Device(DeviceError::Lost)))) => Ok(()),
-            Ok(Some(Err(WaitIdleError::Timeout))) => {
-                Err(Error::new(ErrorKind::Timeout, format!("wgpu's queue has not finished after {:?}", self.timeout)))
-            }
-            Ok(Some(Err(error))) => Err(refusal(ErrorKind::Driver, "to wait for its queue", &error)),
-            Err(_) => Err(Error::new(ErrorKind::Driver, "a wgpu callback panicked during a wait")),
-        }
+        version::wait(&self.device, self.timeout)
     }
 
     /// Lets go of the textures that no barrier will name again, or that wgpu no longer changes.
@@ -222,10 +223,15 @@ impl Bridge {
     }
 }
 
-impl Proxy for Bridge {
+// SAFETY: wgpu runs its submits in order on the device's one queue, and `submit` enqueues all of a hand-off or none.
+unsafe impl QueueProxy for Bridge {
     unsafe fn submit(&self, handoff: &Handoff, record: &mut dyn FnMut(vk::CommandBuffer) -> Result<()>) -> Result<()> {
-        self.health().inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))?;
-        let (commands, destroyed) = self.checked("a hand-off", || self.encode(handoff, record))?;
+        let fail = |_: &Error| self.has_failed.store(true, Ordering::Relaxed);
+        let encoded = self.checked("a hand-off", || {
+            Ok((self.encode(handoff, record)?, handoff.signals().next().map(|_| self.encoder().finish())))
+        });
+        let ((commands, destroyed), nothing) =
+            encoded.or_else(|error| self.health().inspect_err(fail).and(Err(error)))?;
         // SAFETY: only semaphores are staged through this, and those that no submit has taken are taken back.
         let queue = unsafe { self.queue.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;
 
@@ -234,15 +240,12 @@ impl Proxy for Bridge {
         for (semaphore, value) in handoff.waits() {
             queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS);
         }
-        self.enqueue(commands).inspect_err(|_| self.withdraw(&queue, handoff))?;
-        if handoff.signals().next().is_some() {
-            handoff.signals().for_each(|(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)));
-            if let Err(error) = self.enqueue([]) {
-                self.withdraw(&queue, handoff);
-                // After an error the caller frees what the commands use. While they may still run, they count as a turn
-                // that never ends: waits for it time out, and nothing is freed.
-                return self.await_queue().map_or(Ok(()), |()| Err(error));
-            }
+        self.enqueue(commands).inspect_err(fail).inspect_err(|_| self.withdraw(&queue, handoff))?;
+        if let Some(Err(error)) = nothing.map(|nothing| self.signal(&queue, handoff, nothing).inspect_err(fail)) {
+            self.withdraw(&queue, handoff);
+            // After an error the caller frees what the commands use. While they may still run, they count as a turn
+            // that never ends: waits for it time out, and nothing is freed.
+            return self.await_queue().map_or(Ok(()), |()| Err(error));
         }
         self.forget(&destroyed);
         Ok(())

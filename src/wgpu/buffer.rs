@@ -10,7 +10,7 @@ use wgpu::{
     hal::{api::Vulkan, vulkan as hal},
 };
 
-use super::Interop;
+use super::{Interop, wgpu};
 use crate::{
     error::{Error, Result},
     gpu::{Buffer, Kind, Sealed, Shared},
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The usages that can be shared. wgpu's own shaders check indirect arguments and scale timestamps, as storage.
-const USAGES: [(BufferUsages, Usage); 8] = [
+const USAGES: [(BufferUsages, Usage); 10] = [
     (BufferUsages::COPY_SRC, Usage::TRANSFER_SRC),
     (BufferUsages::COPY_DST, Usage::TRANSFER_DST),
     (BufferUsages::INDEX, Usage::INDEX_BUFFER),
@@ -27,6 +27,8 @@ const USAGES: [(BufferUsages, Usage); 8] = [
     (BufferUsages::STORAGE, Usage::STORAGE_BUFFER),
     (BufferUsages::INDIRECT, Usage::from_raw(Usage::INDIRECT_BUFFER.as_raw() | Usage::STORAGE_BUFFER.as_raw())),
     (BufferUsages::QUERY_RESOLVE, Usage::STORAGE_BUFFER),
+    (BufferUsages::BLAS_INPUT, Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR),
+    (BufferUsages::TLAS_INPUT, Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR),
 ];
 
 /// A `wgpu::Buffer` and a [`Buffer`] on the same memory, which lives for as long as either does.
@@ -43,7 +45,8 @@ impl<T: Pod> SharedBuffer<T> {
 }
 
 impl Interop {
-    /// A new buffer of `len` zeroed elements, which wgpu holds. It cannot be mapped, or feed an acceleration structure.
+    /// A new buffer of `len` zeroed elements, which wgpu holds. It cannot be mapped. It can feed an acceleration
+    /// structure if the device has ray queries.
     pub fn create_buffer<T: Pod>(&mut self, len: usize, usage: BufferUsages) -> Result<SharedBuffer<T>> {
         self.bridge.health()?;
         let (bytes, most) = (Buffer::<T>::checked_bytes(len)?, self.device().limits().max_buffer_size);

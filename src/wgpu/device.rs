@@ -1,15 +1,15 @@
-//! Opens a wgpu device that can export its memory and semaphores.
+//! Opens or adopts a wgpu device that can export its memory and semaphores.
 #![allow(unsafe_code)]
 
-use std::{borrow::Cow, sync::Arc};
+use std::{ffi::CStr, sync::Arc};
 
 use ash::{khr, vk};
 use wgpu::hal::{api::Vulkan, vulkan as hal};
 
-use super::{Bridge, Interop, not_vulkan, now, refusal};
+use super::{Bridge, Interop, not_vulkan, now, refusal, version, wgpu};
 use crate::{
     error::{Error, ErrorKind, Result},
-    gpu::{BorrowedQueue, GpuBuilder, QueueKind, Requirements},
+    gpu::{GpuBuilder, QueueKind, Requirements},
 };
 
 /// The adapter of `instance` that `builder` chooses: by default, the first GPU that Vulkan and CUDA both know.
@@ -31,49 +31,108 @@ pub fn find_adapter(instance: &wgpu::Instance, builder: &GpuBuilder) -> Result<w
     })
 }
 
+/// As [`wgpu::Adapter::request_device`], with what sharing needs. Give the result to a framework, and to
+/// [`Interop::adopt`]. `builder` must allow the adapter's device: pass the one that was given to [`find_adapter`].
+pub fn request_device(
+    adapter: &wgpu::Adapter,
+    desc: &wgpu::DeviceDescriptor<'_>,
+    builder: &GpuBuilder,
+) -> Result<(wgpu::Device, wgpu::Queue)> {
+    // SAFETY: nothing is destroyed through this.
+    let vulkan = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;
+    let (wanted, desc) = (wanted(&vulkan, builder)?, version::checked_device(adapter, desc)?);
+    let add = Box::new(|mut arguments: hal::CreateDeviceCallbackArgs<'_, '_, '_>| enable(&wanted, &mut arguments));
+    let (features, limits) = (desc.required_features, &desc.required_limits);
+    // SAFETY: the adapter has these features, limits and extensions.
+    let opened = unsafe { vulkan.open_with_callback(features, limits, &desc.memory_hints, Some(add)) }
+        .map_err(|error| refusal(ErrorKind::Driver, "to open the device", &error))?;
+    // SAFETY: the device is of this adapter, and has the descriptor's features.
+    unsafe { adapter.create_device_from_hal(opened, &desc) }
+        .map_err(|error| refusal(ErrorKind::Driver, "to open the device", &error))
+}
+
+/// Adds what sharing needs to a device that a framework is about to create. Call it from the framework's Vulkan device
+/// callback, and give the device to [`Interop::adopt`]. It takes nothing away, and adds only what the adapter has.
+pub fn enable_sharing(
+    arguments: &mut hal::CreateDeviceCallbackArgs<'_, '_, '_>,
+    adapter: &hal::Adapter,
+    builder: &GpuBuilder,
+) -> Result<()> {
+    wanted(adapter, builder).map(|wanted| enable(&wanted, arguments))
+}
+
 impl Interop {
-    /// As [`wgpu::Adapter::request_device`], with the extensions that sharing needs. `builder` must allow the
-    /// adapter's device: pass the one that was given to [`find_adapter`].
+    /// Creates a device with [`request_device`], and adopts it.
     pub fn open(adapter: &wgpu::Adapter, desc: &wgpu::DeviceDescriptor<'_>, builder: &GpuBuilder) -> Result<Self> {
-        // SAFETY: nothing is destroyed through this.
-        let vulkan = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;
-        let (shared, physical) = (checked_version(vulkan.shared_instance())?, vulkan.raw_physical_device());
-        // SAFETY: the version is checked. The adapter keeps the instance alive here, and the owner from then on.
-        let requirements =
-            unsafe { builder.requirements_for(shared.entry(), shared.raw_instance(), physical) }?.with_in_queue();
-        let desc = checked_descriptor(adapter, desc)?;
+        let (device, queue) = request_device(adapter, desc, builder)?;
+        Self::adopt(adapter, &device, &queue, builder)
+    }
 
-        let mut needed = vk::PhysicalDeviceVulkan12Features::default();
-        requirements.enable_features(&mut needed);
-        let add_extensions = |arguments: hal::CreateDeviceCallbackArgs<'_, '_, '_>| {
-            // wgpu turns the feature on wherever it finds the extension that Vulkan 1.2 took it from.
-            if needed.buffer_device_address == vk::TRUE {
-                let with_addresses = [&arguments.extensions[..], &[khr::buffer_device_address::NAME]].concat();
-                *arguments.device_features = vulkan.physical_device_features(&with_addresses, desc.required_features);
-            }
-            for name in requirements.extensions() {
-                if !arguments.extensions.contains(name) {
-                    arguments.extensions.push(name);
-                }
-            }
-        };
-        let (features, limits) = (desc.required_features, &desc.required_limits);
-        // SAFETY: the adapter has these features, limits and extensions. wgpu itself enables timeline semaphores.
-        let opened =
-            unsafe { vulkan.open_with_callback(features, limits, &desc.memory_hints, Some(Box::new(add_extensions))) }
-                .map_err(|error| refusal(ErrorKind::Driver, "to open the device", &error))?;
-        let (raw, family) = (opened.device.raw_device().clone(), opened.device.queue_family_index());
-        // SAFETY: the device is of this adapter, and has the descriptor's features.
-        let (device, queue) = unsafe { adapter.create_device_from_hal(opened, &desc) }
-            .map_err(|error| refusal(ErrorKind::Driver, "to open the device", &error))?;
+    /// Shares on a device that the application has created, through [`request_device`] or with [`enable_sharing`].
+    /// A device that lacks something is refused.
+    pub fn adopt(
+        adapter: &wgpu::Adapter,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        builder: &GpuBuilder,
+    ) -> Result<Self> {
+        // SAFETY: nothing is destroyed through these.
+        let halves = unsafe { (adapter.as_hal::<Vulkan>(), device.as_hal::<Vulkan>(), queue.as_hal::<Vulkan>()) };
+        let (Some(hal_adapter), Some(hal_device), Some(hal_queue)) = halves else { return Err(not_vulkan()) };
+        let (raw, enabled) = (hal_device.raw_device(), hal_device.enabled_device_extensions());
+        if hal_device.raw_physical_device() != hal_adapter.raw_physical_device() {
+            return Err(Error::invalid("the wgpu device is not of this adapter"));
+        } else if hal_queue.raw_device().handle() != raw.handle() {
+            return Err(Error::invalid("the wgpu queue is not of this device"));
+        }
+        let mut requirements = requirements(&hal_adapter, builder)?;
+        // wgpu never enables this extension without its feature, and nor does `enable`.
+        if enabled.contains(&khr::buffer_device_address::NAME) {
+            requirements = requirements.with_addresses().with_in_queue();
+        }
+        let requirements = requirements.with_enabled(enabled).map_err(|error| {
+            error.with_remedy("create it with vkcuda's request_device, or call enable_sharing in its device callback")
+        })?;
 
+        let bridge = Arc::new(Bridge::new(device.clone(), queue.clone(), raw.clone(), builder.timeout));
+        bridge.health()?;
         // The queue must not be part of the owner: it holds the textures in flight, and they hold the owner.
-        let requirements = requirements.with_owner(device.clone());
-        // SAFETY: the device is as required and has an owner, and the hook gives no queue: the bridge submits.
-        let gpu = unsafe { requirements.borrow(&raw, BorrowedQueue::new(family, |_| ())) }?;
-        let bridge = Arc::new(Bridge::new(device, queue, &gpu.context));
-        gpu.context.proxy.get_or_init(|| bridge.clone());
+        let (requirements, family) = (requirements.with_owner(device.clone()), hal_device.queue_family_index());
+        // SAFETY: the device is as required and has an owner, and the bridge submits to its queue. wgpu itself enables
+        // timeline semaphores.
+        let gpu = unsafe { requirements.borrow_through(raw, family, bridge.clone()) }?;
         Ok(Self { turns: gpu.queue(QueueKind::Graphics)?, encoder: None, bridge, gpu, adapter: adapter.clone() })
+    }
+}
+
+/// The result is dropped, or given an owner that keeps the instance, while the adapter is still borrowed.
+fn requirements(adapter: &hal::Adapter, builder: &GpuBuilder) -> Result<Requirements> {
+    let shared = checked_version(adapter.shared_instance())?;
+    // SAFETY: the version is checked, and the instance outlives the result.
+    unsafe { builder.requirements_for(shared.entry(), shared.raw_instance(), adapter.raw_physical_device()) }
+}
+
+/// The extensions to add to wgpu's own.
+fn wanted(adapter: &hal::Adapter, builder: &GpuBuilder) -> Result<Vec<&'static CStr>> {
+    let (requirements, mut features) =
+        (requirements(adapter, builder)?.with_addresses().with_in_queue(), Default::default());
+    requirements.enable_features(&mut features);
+    let addresses = (features.buffer_device_address == vk::TRUE).then_some(khr::buffer_device_address::NAME);
+    let addresses = addresses.filter(|name| adapter.physical_device_capabilities().supports_extension(name));
+    Ok(requirements.extensions().iter().copied().chain(addresses).collect())
+}
+
+fn enable(wanted: &[&'static CStr], arguments: &mut hal::CreateDeviceCallbackArgs<'_, '_, '_>) {
+    for &name in wanted {
+        if arguments.extensions.contains(&name) {
+            continue;
+        }
+        arguments.extensions.push(name);
+        if name == khr::buffer_device_address::NAME {
+            // wgpu has chosen its features by now. This must outlive the callback, which has nowhere to keep it.
+            let feature = vk::PhysicalDeviceBufferDeviceAddressFeatures::default().buffer_device_address(true);
+            *arguments.create_info = arguments.create_info.push_next(Box::leak(Box::new(feature)));
+        }
     }
 }
 
@@ -82,16 +141,4 @@ fn checked_version(instance: &hal::InstanceShared) -> Result<&hal::InstanceShare
         return Ok(instance);
     }
     Err(Error::new(ErrorKind::Missing, "wgpu's instance is older than Vulkan 1.2").with_remedy("update the loader"))
-}
-
-/// The checks and defaults of `request_device`, which a device from wgpu-hal goes without.
-fn checked_descriptor<'a>(
-    adapter: &wgpu::Adapter,
-    desc: &wgpu::DeviceDescriptor<'a>,
-) -> Result<wgpu::DeviceDescriptor<'a>> {
-    let mut checked = desc.map_label(|label| label.map(Cow::Borrowed));
-    (adapter.as_core().ok_or_else(not_vulkan)?.validate_device_descriptor(&mut checked))
-        .map_err(|error| refusal(ErrorKind::Unsupported, "the device descriptor", &error))?;
-    let (required_features, required_limits) = (checked.required_features, checked.required_limits);
-    Ok(wgpu::DeviceDescriptor { required_features, required_limits, ..desc.clone() })
 }

@@ -6,7 +6,7 @@ use std::{iter, mem};
 use ash::vk::{self, ImageUsageFlags as Usage};
 use wgpu::{TextureDimension, TextureUsages, hal::api::Vulkan};
 
-use super::{Interop, bridge::with_raw, not_vulkan, texture::resting};
+use super::{Interop, bridge::with_raw, not_vulkan, texture::resting, version, wgpu};
 use crate::{
     error::{Error, Result},
     gpu::{Image, Scope},
@@ -48,7 +48,7 @@ impl Interop {
     /// - The two command buffers are dropped, or else submitted together and in order, while wgpu holds the shared
     ///   resources that the scope took.
     /// - Every texel of an unshared texture that the scope takes has been written before anything reads it. wgpu no
-    ///   longer clears such a texture on its first use.
+    ///   longer clears such a texture on its first use. wgpu 30 still clears one that a pass has discarded.
     pub unsafe fn scope_in<R>(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
@@ -74,7 +74,7 @@ impl Interop {
 
                 for (texture, _) in &textures {
                     // SAFETY: a shared one was zeroed when it was made, and the caller vouches for the others.
-                    unsafe { texture.mark_externally_initialized() };
+                    unsafe { version::mark_written(texture) };
                 }
                 let transitions = textures.iter().map(|&(ref texture, state)| wgpu::TextureTransition {
                     texture,
@@ -116,6 +116,8 @@ impl Interop {
             .usage(usages.fold(always, |all, (_, usage)| all | usage))
             .samples(vk::SampleCountFlags::from_raw(texture.sample_count()));
         // SAFETY: the caller's promise. The image has at least what `info` says, and the owner keeps it.
-        unsafe { self.gpu.unshared_image_of(raw, &info, &desc, (texture.clone(), state) as Owner) }
+        let image = unsafe { self.gpu.unshared_image_of(raw, &info, &desc, (texture.clone(), state) as Owner) }?;
+        self.bridge.checked("the texture", || version::prepare_unshared(self.device(), self.queue(), texture))?;
+        Ok(image)
     }
 }

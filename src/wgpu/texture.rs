@@ -1,7 +1,7 @@
 //! A shared image that wgpu knows as a texture.
 #![allow(unsafe_code)]
 
-use std::{borrow::Cow, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 use wgpu::{
@@ -12,10 +12,10 @@ use wgpu::{
 use super::{
     Interop,
     bridge::{Tracked, Tracking},
-    not_vulkan, refusal,
+    not_vulkan, version, wgpu,
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
     gpu::{Image, Kind, Sealed, Shared},
     sync::Resource,
     types::{Format, ImageDesc, Shape},
@@ -24,7 +24,8 @@ use crate::{
 /// A `wgpu::Texture` and an [`Image`] on the same memory, which lives for as long as either does.
 ///
 /// wgpu cannot clear a texture that it did not allocate. It refuses `clear_texture`, and loses its device if it reads
-/// what a pass has stored with `StoreOp::Discard` before the next hand-off.
+/// what a pass has stored with `StoreOp::Discard` before the next hand-off. wgpu 30 panics on such a read even
+/// after a hand-off, until it has overwritten the texture itself.
 #[derive(Debug)]
 pub struct SharedTexture {
     texture: wgpu::Texture,
@@ -47,9 +48,7 @@ impl Interop {
     /// to a 3D texture are refused.
     pub fn create_texture(&mut self, desc: &TextureDescriptor<'_>) -> Result<SharedTexture> {
         self.bridge.health()?;
-        let device = self.device().as_core().ok_or_else(not_vulkan)?;
-        (device.validate_texture_descriptor(&desc.map_label_and_view_formats(|l| l.map(Cow::from), |v| v.to_vec())))
-            .map_err(|error| refusal(ErrorKind::InvalidInput, "the texture", &error))?;
+        self.bridge.checked("the texture", || version::check_texture(self.device(), desc))?;
         check_flags(desc)?;
         // SAFETY: nothing is destroyed through this.
         let adapter = unsafe { self.adapter.as_hal::<Vulkan>() }.ok_or_else(not_vulkan)?;
@@ -73,27 +72,21 @@ impl Interop {
         Ok(SharedTexture { texture, image, _tracking: tracking })
     }
 
+    /// As [`Interop::create_texture`], for the commonest kind: 2D, with one level, and for wgpu to sample and copy.
+    pub fn create_texture_2d(&mut self, format: wgpu::TextureFormat, size: [u32; 2]) -> Result<SharedTexture> {
+        let usage = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST;
+        self.create_texture(&version::texture_2d(format, size, usage))
+    }
+
     fn wrap(&self, image: &Image, desc: &TextureDescriptor<'_>, state: TextureUses) -> Result<wgpu::Texture> {
-        let hal_desc = hal::TextureDescriptor {
-            label: desc.label,
-            size: desc.size,
-            mip_level_count: desc.mip_level_count,
-            sample_count: desc.sample_count,
-            dimension: desc.dimension,
-            format: desc.format,
-            usage: state,
-            memory_flags: hal::MemoryFlags::empty(),
-            texture_binding_view_dimension: desc.texture_binding_view_dimension,
-            view_formats: Vec::new(),
-        };
         let resource = image.resource().clone();
         let (let_go, memory) = (Box::new(move || drop(resource)), hal::vulkan::TextureMemory::External);
         // SAFETY: the image is of this device, matches `desc`, and lives until wgpu lets go of the resource. It has
         // been zeroed, and put in the layout of `state`, on wgpu's queue.
         unsafe {
             let device = self.device().as_hal::<Vulkan>().ok_or_else(not_vulkan)?;
-            let raw = device.texture_from_raw(image.raw(), &hal_desc, Some(let_go), memory);
-            Ok(self.device().create_texture_from_hal::<Vulkan>(raw, desc, state, true))
+            let raw = device.texture_from_raw(image.raw(), &version::hal_texture(desc, state), Some(let_go), memory);
+            Ok(version::wrap_texture(self.device(), raw, desc, state))
         }
     }
 }

@@ -21,6 +21,9 @@ pub struct CudaImage<'a> {
 impl Scope {
     /// Takes an image until the scope ends. The scope's later work sees every earlier write to it.
     pub fn image<'a>(&'a self, image: &'a Image) -> Result<CudaImage<'a>> {
+        if image.plane.is_some() {
+            self.needs_stream("planes of video frames")?;
+        }
         self.take(&image.keeper)?;
         Ok(CudaImage { scope: self, image })
     }
@@ -52,7 +55,7 @@ impl<'a> CudaImage<'a> {
             return Ok(Surface(self.scope.tag(&self.image.keeper, raw)));
         }
         let make = || self.scope.context.compute.surface(&found, format);
-        self.scope.view(&self.image.keeper, ViewKey::Surface { level }, make).map(Surface)
+        self.scope.view(&self.image.keeper, ViewKey::Surface { plane: self.plane(), level }, make).map(Surface)
     }
 
     /// The whole image, to read: a mipmapped-array texture if it has several levels, else as
@@ -136,7 +139,11 @@ impl<'a> CudaImage<'a> {
 
     /// The `cudaMipmappedArray_t`, on the same terms as [`CudaImage::raw_array`].
     pub fn raw_mipmapped_array(self) -> Result<*mut c_void> {
-        self.raw_array(0).map(|_| self.image.keeper.mapping.raw as _)
+        self.raw_array(0).map(|_| self.image.plane.map_or(self.image.keeper.mapping.raw, |plane| plane.mapping) as _)
+    }
+
+    fn plane(self) -> u8 {
+        self.image.plane.map_or(0, |plane| plane.index)
     }
 
     fn level(self, level: u32) -> Result<Level> {
@@ -154,6 +161,8 @@ impl<'a> CudaImage<'a> {
             sampler.validate(format, level.is_none())?;
             self.scope.context.compute.texture(source, format, &effective)
         };
-        self.scope.view(&self.image.keeper, ViewKey::Texture { level, sampler: *sampler }, make).map(Texture)
+        self.scope
+            .view(&self.image.keeper, ViewKey::Texture { plane: self.plane(), level, sampler: *sampler }, make)
+            .map(Texture)
     }
 }

@@ -70,7 +70,7 @@ impl Variant {
 }
 
 impl Context {
-    #[cfg(feature = "wgpu")]
+    #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
     pub(super) fn built_in_kernels(&self) -> Vec<Arc<BuiltIn>> {
         lock(&self.mip_kernels).0.iter().map(|(_, kernel)| kernel.clone()).collect()
     }

@@ -260,7 +260,7 @@ impl Module {
     }
 
     /// Every build that a function may use.
-    #[cfg(feature = "wgpu")]
+    #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
     pub(super) fn builds(&self) -> Vec<Build> {
         let state = lock(&self.0.state);
         state.earlier.iter().chain([&state.latest]).cloned().collect()

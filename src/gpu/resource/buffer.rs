@@ -33,7 +33,7 @@ pub struct Buffer<T: Pod> {
     /// The usage that the `VkBuffer` was created with. Our own count as having an address on every device, so that a
     /// queue's scope refuses the same everywhere.
     pub(crate) usage: Usage,
-    /// Where kernels in a queue find it, if they run there.
+    /// Where shaders, and kernels in a queue, find it.
     pub(crate) vulkan_address: Option<u64>,
     element: PhantomData<fn(T) -> T>,
 }
@@ -191,7 +191,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// Hides the elements from `len` on.
-    #[cfg(feature = "wgpu")]
+    #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
     pub(crate) fn truncated(self, len: usize) -> Self {
         Self { len: len.min(self.len), ..self }
     }
@@ -210,6 +210,17 @@ impl<T: Pod> Buffer<T> {
     /// The `VkBuffer`, to use while a [`Queue`](crate::Queue) holds the buffer.
     pub fn raw(&self) -> vk::Buffer {
         self.raw
+    }
+
+    /// Where shaders and acceleration structure builds find the buffer, while a [`Queue`](crate::Queue) holds it. This
+    /// is Vulkan's address, and a kernel on a stream must not be given it.
+    ///
+    /// Every buffer that vkcuda creates has one where `bufferDeviceAddress` is on, as it is on a device of vkcuda's own.
+    pub fn device_address(&self) -> Result<vk::DeviceAddress> {
+        self.keeper.context.vulkan.check_addresses()?;
+        self.vulkan_address.ok_or_else(|| {
+            Error::invalid("the engine's buffer has no address").with_remedy("give it the usage SHADER_DEVICE_ADDRESS")
+        })
     }
 
     /// The bytes of a range of elements, which must lie within the buffer.

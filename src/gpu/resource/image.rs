@@ -8,7 +8,10 @@ use ash::vk;
 use crate::{
     backend::Level,
     error::{Error, Result},
-    gpu::{Context, Gpu, Keeper, Kind, Sealed, Shared, resource::linear::map_linear},
+    gpu::{
+        Context, Gpu, Keeper, Kind, Sealed, Shared,
+        resource::{linear::map_linear, video::Plane},
+    },
     os::lock,
     sync::{Binding, Resource, Target},
     types::{ImageDesc, Numeric, Shape},
@@ -29,6 +32,8 @@ pub struct Image {
     pub(crate) allows_kernels: Allowed,
     /// Where the back end finds each level that was asked for.
     pub(crate) levels: Arc<[Level]>,
+    /// Set in a part of a [`VideoFrame`](crate::VideoFrame), whose parts are all one resource.
+    pub(crate) plane: Option<Plane>,
 }
 
 /// The usage and the flags of a `VkImage`.
@@ -95,7 +100,7 @@ impl Context {
         if is_optimal { vk::ImageTiling::OPTIMAL } else { vk::ImageTiling::LINEAR }
     }
 
-    fn maps_as_array(&self, desc: &ImageDesc) -> bool {
+    pub(super) fn maps_as_array(&self, desc: &ImageDesc) -> bool {
         self.capabilities.maps_optimal_images && !desc.is_linear()
     }
 }
@@ -112,7 +117,9 @@ impl Image {
         }
         // SAFETY: the caller's promise.
         let image = unsafe { vulkan::Image::external(device, info) }?;
-        let (raw, vk::MemoryRequirements { size, memory_type_bits, .. }) = (image.raw(), image.requirements);
+        // SAFETY: a description gives no disjoint image.
+        let (raw, vk::MemoryRequirements { size, memory_type_bits, .. }) =
+            (image.raw(), unsafe { image.requirements() });
         let type_index = context.shared_memory_type(memory_type_bits)?;
         // Always, where it can be: see `Quirks::garbles_undedicated_images`.
         let dedicated =
@@ -156,17 +163,18 @@ impl Image {
 
     pub(super) fn target(raw: vk::Image, desc: &ImageDesc) -> Target {
         let (resting_layout, released_layout) = (desc.resting_layout(), desc.released_layout);
-        Target::Image { raw, format: desc.format(), resting_layout, released_layout }
+        Target::Image { raw, second_plane: None, format: desc.format(), resting_layout, released_layout }
     }
 
     pub(super) fn assemble(
-        keeper: Keeper,
+        keeper: impl Into<Arc<Keeper>>,
         raw: vk::Image,
         desc: &ImageDesc,
         allows: Allowed,
         levels: Vec<Level>,
     ) -> Self {
-        Self { keeper: Arc::new(keeper), raw, desc: *desc, allows, allows_kernels: allows, levels: levels.into() }
+        let (keeper, levels) = (keeper.into(), levels.into());
+        Self { keeper, raw, desc: *desc, allows, allows_kernels: allows, levels, plane: None }
     }
 
     fn zero(&self) -> Result<()> {
@@ -217,9 +225,17 @@ impl Image {
         self.raw
     }
 
+    /// The aspect to name in Vulkan's views and copies: that of the format, or of a video frame's plane.
+    pub fn aspect(&self) -> vk::ImageAspectFlags {
+        self.plane.map_or(self.desc.format().aspect(), |plane| plane.part.aspect)
+    }
+
     /// A view of the whole image, which lives as long as the image does.
     pub fn view(&self) -> Result<vk::ImageView> {
         use vk::ImageUsageFlags as Usage;
+        if let Some(plane) = self.plane {
+            return plane.part.view(&self.keeper);
+        }
         let mut usage = self.allows.usage;
         if self.allows.flags.contains(vk::ImageCreateFlags::EXTENDED_USAGE) {
             usage &= !Usage::STORAGE;

@@ -120,7 +120,8 @@ impl ImageRegion<'_> {
         let (Self { image, level, .. }, desc) = (*self, *self.image.desc());
         let side = desc.format().block_side();
         let blocks = |[x, y, z]: [u32; 3]| [x.div_ceil(side), y.div_ceil(side), z].map(u64::from);
-        let whole = Whole::Level { image: image.raw(), desc, level, place: image.levels[level as usize].place };
+        let place = image.levels[level as usize].place;
+        let whole = Whole::Level { image: image.raw(), aspect: image.aspect(), desc, level, place };
         Part { whole, origin: blocks(self.origin), extent: blocks(self.extent) }
     }
 

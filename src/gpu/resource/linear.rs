@@ -29,7 +29,7 @@ pub(super) unsafe fn map_linear(
     let mapping = context.compute.map_bytes(memory, offset, size)?;
     let level = |level| {
         // SAFETY: the image or its twin is linear, and has this level.
-        let layout = unsafe { device.level_layout(raw, desc, level) };
+        let layout = unsafe { device.level_layout(raw, desc.format().aspect(), level) };
         let slice_pitch = match desc.shape() {
             Shape::D3 => layout.depth_pitch,
             _ if desc.layers() > 1 => layout.array_pitch,
@@ -50,7 +50,8 @@ fn linear_twin(context: &Context, depth: &ImageDesc, size: u64) -> Result<(vulka
     let info = context.vulkan.check_image(&desc, vk::ImageTiling::LINEAR)?;
     // SAFETY: that was the check.
     let twin = unsafe { vulkan::Image::external(&context.vulkan, info) }?;
-    if twin.requirements.size != size {
+    // SAFETY: a description gives no disjoint image.
+    if unsafe { twin.requirements() }.size != size {
         return Err(Error::unsupported(format!("this lavapipe does not lay a {} image out in rows", depth.format())));
     }
     Ok((twin, desc))

@@ -11,11 +11,15 @@ mod part;
 mod readback;
 mod transfer;
 mod unshared;
+mod video;
 mod writers;
 
 use std::{ops::Deref, sync::Arc};
 
-pub use self::{buffer::Buffer, image::Image, image_access::ImageRegion, import::EngineMemory, readback::Readback};
+pub use self::{
+    buffer::Buffer, image::Image, image_access::ImageRegion, import::EngineMemory, readback::Readback,
+    video::VideoFrame,
+};
 pub(super) use self::{copier::Copier, image::Allowed, writers::Writers};
 use super::Context;
 use crate::{
@@ -24,7 +28,7 @@ use crate::{
     types::ResourceId,
 };
 
-/// An [`Image`] or a [`Buffer`]: what a [`Queue`](crate::Queue) acquires and releases.
+/// An [`Image`], a [`Buffer`] or a [`VideoFrame`]: what a [`Queue`](crate::Queue) acquires and releases.
 pub trait Shared: Sealed + Send + Sync {
     /// The number by which a trace knows this resource.
     fn id(&self) -> ResourceId {

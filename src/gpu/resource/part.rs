@@ -29,6 +29,7 @@ pub(super) enum Whole {
     Buffer(vk::Buffer),
     Level {
         image: vk::Image,
+        aspect: vk::ImageAspectFlags,
         desc: ImageDesc,
         level: u32,
         place: Place,
@@ -91,8 +92,8 @@ impl Part {
         match self.whole {
             // SAFETY: the caller's promise.
             Whole::Buffer(to) => unsafe { commands.copy_buffer((staging, 0), (to, self.origin[0]), self.extent[0]) },
-            Whole::Level { image, desc, level, .. } => {
-                commands.copy_to_image(staging, image, self.region(&desc, level))
+            Whole::Level { image, aspect, desc, level, .. } => {
+                commands.copy_to_image(staging, image, self.region(&desc, aspect, level))
             }
         }
     }
@@ -105,18 +106,19 @@ impl Part {
             Whole::Buffer(from) => unsafe {
                 commands.copy_buffer((from, self.origin[0]), (staging, 0), self.extent[0])
             },
-            Whole::Level { image, desc, level, .. } => {
-                commands.copy_from_image(image, staging, self.region(&desc, level));
+            Whole::Level { image, aspect, desc, level, .. } => {
+                commands.copy_from_image(image, staging, self.region(&desc, aspect, level));
             }
         }
         commands.flush_writes();
     }
 
     /// Vulkan counts texels, and the last block may reach beyond the level.
-    fn region(&self, desc: &ImageDesc, level: u32) -> vk::BufferImageCopy {
+    fn region(&self, desc: &ImageDesc, aspect: vk::ImageAspectFlags, level: u32) -> vk::BufferImageCopy {
         let (side, size) = (desc.format().block_side(), desc.level_extent(level));
         let ([x, y, z], [width, height, depth]) = (self.origin.map(|at| at as u32), self.extent.map(|len| len as u32));
         let (x, y, mut region) = (x * side, y * side, desc.level_region(level));
+        region.image_subresource.aspect_mask = aspect;
         region.image_offset = vk::Offset3D { x: x.cast_signed(), y: y.cast_signed(), z: 0 };
         region.image_extent.width = (width * side).min(size[0] - x);
         region.image_extent.height = (height * side).min(size[1] - y);
@@ -154,7 +156,13 @@ mod tests {
     #[test]
     fn pieces_follow_each_other_and_cover_the_part() {
         let desc = ImageDesc::new(Shape::D3, Format::Rg8Unorm, [9, 9, 9]);
-        let whole = Whole::Level { image: vk::Image::null(), desc, level: 0, place: Place::Array(0) };
+        let whole = Whole::Level {
+            image: vk::Image::null(),
+            aspect: desc.format().aspect(),
+            desc,
+            level: 0,
+            place: Place::Array(0),
+        };
         let part = Part { whole, origin: [1, 2, 3], extent: [5, 7, 3] };
         let blocks = |Part { origin: [x, y, z], extent: [width, height, depth], .. }| {
             (0..width * height * depth)

@@ -6,14 +6,10 @@ use std::{
     time::Duration,
 };
 
-use vkcuda::{
-    Backend, Error, ErrorKind, Gpu, Result,
-    ash::vk,
-    wgpu::{Interop, find_adapter},
-};
+use vkcuda::{Backend, Error, ErrorKind, Gpu, Result, ash::vk};
 use wgpu::{BufferUsages, TextureFormat, hal::api::Vulkan};
 
-use super::{Readback, Validated, open, texture_desc, write};
+use super::{Interop, Readback, Validated, api::find_adapter, handles, open, texture_desc, wgpu, write};
 use crate::{
     common::{assert_fails, on_every_backend, ran_in_child},
     stir::{Stir, noise, read_words, stirred},
@@ -39,7 +35,7 @@ fn desc() -> wgpu::TextureDescriptor<'static> {
 fn wgpus_half_outlives_ours(backend: Backend) -> Result<()> {
     let validated = Validated::new();
     let mut interop = validated.open(backend)?;
-    let (gpu, device, queue) = (interop.gpu().clone(), interop.device().clone(), interop.queue().clone());
+    let (gpu, device, queue) = (interop.gpu().clone(), handles(&interop), interop.queue().clone());
     let (texture, buffer) = {
         let (stir, mut stream) = (Stir::new(&gpu)?, gpu.stream()?);
         let (image, words) = (interop.create_texture(&desc())?, interop.create_buffer(COUNT, BufferUsages::COPY_SRC)?);
@@ -65,12 +61,15 @@ fn anything_can_be_dropped_last(backend: Backend) -> Result<()> {
         let mut interop = validated.open(backend)?;
         let (shared, words) =
             (interop.create_texture(&desc())?, interop.create_buffer::<u32>(COUNT, BufferUsages::STORAGE)?);
-        let (mut stream, alive) = (interop.gpu().stream()?, Arc::downgrade(&interop.device().as_core().unwrap()));
+        let (mut stream, witness) = (interop.gpu().stream()?, Arc::new(()));
+        let alive = Arc::downgrade(&witness);
+        // The device keeps its callback until it goes.
+        interop.device().set_device_lost_callback(move |_, _| drop(witness.clone()));
         interop.lend(&[&shared, &words], || {
             stream.scope(|cuda| cuda.copy(cuda.buffer(&words)?.region(..)?, cuda.image(&shared)?.region(0)?))
         })?;
         // Both work in flight and a pending write hold the texture.
-        drop(Readback::of_texture(interop.device(), shared.texture(), 0));
+        drop(Readback::of_texture(&handles(&interop), shared.texture(), 0));
         write(interop.queue(), shared.texture(), 0, &[0; COUNT]);
 
         let mut all: Vec<Box<dyn Send>> = vec![
@@ -95,7 +94,7 @@ fn a_destroyed_texture_or_buffer_still_takes_turns(backend: Backend) -> Result<(
     for is_lent in [false, true] {
         let (shared, words) = (interop.create_texture(&desc())?, interop.create_buffer(COUNT, BufferUsages::COPY_SRC)?);
         // This leaves it in a layout for copies.
-        drop(Readback::of_texture(interop.device(), shared.texture(), 0));
+        drop(Readback::of_texture(&handles(&interop), shared.texture(), 0));
         if is_lent {
             interop.release(&[&shared, &words])?;
         }
@@ -180,7 +179,7 @@ fn turns_are_checked_and_survive_failures(backend: Backend) -> Result<()> {
 
 fn use_out_of_turn_leaves_the_layouts_right(backend: Backend) -> Result<()> {
     let mut interop = open(backend)?;
-    let (stir, mut stream, device) = (Stir::new(interop.gpu())?, interop.gpu().stream()?, interop.device().clone());
+    let (stir, mut stream, device) = (Stir::new(interop.gpu())?, interop.gpu().stream()?, handles(&interop));
     for format in [TextureFormat::Rgba8Unorm, TextureFormat::Depth32Float] {
         let shared = interop.create_texture(&wgpu::TextureDescriptor { format, ..desc() })?;
         let misuse = || drop(Readback::of_texture(&device, shared.texture(), 0).words());
@@ -205,7 +204,7 @@ fn dropped_textures_are_freed(backend: Backend) -> Result<()> {
     let mut descriptors_after = |cycles| {
         for _ in 0..cycles {
             let shared = interop.create_texture(&desc())?;
-            drop(Readback::of_texture(interop.device(), shared.texture(), 0).words());
+            drop(Readback::of_texture(&handles(&interop), shared.texture(), 0).words());
             drop(interop.create_buffer::<u32>(COUNT, BufferUsages::STORAGE)?);
             interop.gpu().wait_idle()?;
         }

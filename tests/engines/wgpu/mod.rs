@@ -1,5 +1,6 @@
-//! Textures and buffers shared with wgpu.
+//! Textures and buffers shared with wgpu. Each version's file includes this one.
 
+mod adopting;
 mod lifetimes;
 mod refusals;
 mod sharing;
@@ -8,9 +9,11 @@ mod surface;
 
 use std::ops::{Deref, DerefMut};
 
-use vkcuda::{Backend, Gpu, Result, wgpu::Interop};
-use wgpu::{TextureFormat, TextureUsages as Usages, hal::api::Vulkan};
+use api::Interop;
+use vkcuda::{Backend, Gpu, Result};
+use wgpu::hal::api::Vulkan;
 
+use super::{FORGIVES_A_DISCARD, api, texture_desc, wgpu};
 use crate::{
     common::{Messages, load_drivers},
     messenger::Messenger,
@@ -51,7 +54,7 @@ impl Validated {
 
 fn open_on(instance: &wgpu::Instance, backend: Backend) -> Result<Interop> {
     let builder = Gpu::builder().backend(backend);
-    Interop::open(&vkcuda::wgpu::find_adapter(instance, &builder)?, &Default::default(), &builder)
+    Interop::open(&api::find_adapter(instance, &builder)?, &Default::default(), &builder)
 }
 
 struct Opened {
@@ -78,20 +81,6 @@ impl DerefMut for Opened {
     }
 }
 
-fn texture_desc(format: TextureFormat, [width, height, layers]: [u32; 3]) -> wgpu::TextureDescriptor<'static> {
-    wgpu::TextureDescriptor {
-        label: Some("shared"),
-        size: wgpu::Extent3d { width, height, depth_or_array_layers: layers },
-        mip_level_count: 1,
-        sample_count: 1,
-        dimension: wgpu::TextureDimension::D2,
-        format,
-        usage: Usages::COPY_SRC | Usages::COPY_DST | Usages::TEXTURE_BINDING,
-        view_formats: &[],
-        texture_binding_view_dimension: None,
-    }
-}
-
 fn level_of(texture: &wgpu::Texture, mip_level: u32) -> (wgpu::TexelCopyTextureInfo<'_>, wgpu::Extent3d) {
     let size = texture.size().mip_level_size(mip_level, texture.dimension());
     (wgpu::TexelCopyTextureInfo { mip_level, ..texture.as_image_copy() }, size)
@@ -107,6 +96,12 @@ fn write(queue: &wgpu::Queue, texture: &wgpu::Texture, level: u32, words: &[u32]
     queue.write_texture(level, bytemuck::cast_slice(words), layout(4 * size.width, size), size);
 }
 
+type DeviceAndQueue = (wgpu::Device, wgpu::Queue);
+
+fn handles(interop: &Interop) -> DeviceAndQueue {
+    (interop.device().clone(), interop.queue().clone())
+}
+
 /// Words that wgpu has been told to copy for the host, in rows of which only the start counts.
 struct Readback {
     device: wgpu::Device,
@@ -116,7 +111,7 @@ struct Readback {
 }
 
 impl Readback {
-    fn of_texture(device: &wgpu::Device, texture: &wgpu::Texture, level: u32) -> Self {
+    fn of_texture(device: &DeviceAndQueue, texture: &wgpu::Texture, level: u32) -> Self {
         let (level, size) = level_of(texture, level);
         let pitch = size.width.next_multiple_of(64);
         let rows = size.height * size.depth_or_array_layers;
@@ -126,13 +121,13 @@ impl Readback {
         })
     }
 
-    fn of_buffer(device: &wgpu::Device, from: &wgpu::Buffer) -> Self {
+    fn of_buffer(device: &DeviceAndQueue, from: &wgpu::Buffer) -> Self {
         let words = from.size() as usize / 4;
         Self::start(device, [words, words, 1], |encoder, to| encoder.copy_buffer_to_buffer(from, 0, to, 0, None))
     }
 
     fn start(
-        device: &wgpu::Device,
+        (device, queue): &DeviceAndQueue,
         [row, pitch, rows]: [usize; 3],
         copy: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
     ) -> Self {
@@ -141,7 +136,7 @@ impl Readback {
             device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false });
         let mut encoder = device.create_command_encoder(&Default::default());
         copy(&mut encoder, &buffer);
-        device.queue().submit([encoder.finish()]);
+        queue.submit([encoder.finish()]);
         Self { device: device.clone(), buffer, row, pitch }
     }
 

@@ -4,11 +4,10 @@ use vkcuda::{
     Backend, BorrowedQueue,
     ErrorKind::{InvalidInput, Missing, NoDevice, Unsupported},
     Gpu, QueueKind, Result,
-    wgpu::{Interop, find_adapter},
 };
 use wgpu::{BufferUsages, TextureDescriptor as Desc, TextureFormat, TextureUsages as Usages};
 
-use super::{Validated, open, texture_desc};
+use super::{Interop, Validated, api::find_adapter, open, texture_desc, wgpu};
 use crate::common::{assert_fails, on_every_backend};
 
 on_every_backend!(devices, textures, buffers, the_raw_queue);
@@ -68,7 +67,7 @@ fn buffers(backend: Backend) -> Result<()> {
         (usize::MAX, BufferUsages::STORAGE, InvalidInput, "max_buffer_size"),
         (4, BufferUsages::empty(), InvalidInput, "usage"),
         (4, BufferUsages::MAP_READ | BufferUsages::COPY_DST, Unsupported, "MAP_READ"),
-        (4, BufferUsages::BLAS_INPUT, Unsupported, "BLAS_INPUT"),
+        (4, BufferUsages::BLAS_INPUT, Unsupported, "ray queries"),
     ] {
         assert_fails(interop.create_buffer::<u8>(len, usage), kind, &[word]);
     }

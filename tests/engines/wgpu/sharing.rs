@@ -6,10 +6,10 @@ use std::{
     time::Instant,
 };
 
-use vkcuda::{Backend, Presenter, Result, Shape, wgpu::Interop};
+use vkcuda::{Backend, Presenter, Result, Shape};
 use wgpu::{BufferUsages, StoreOp, TextureDimension, TextureFormat, TextureUsages as Usages};
 
-use super::{Readback, open, open_on, texture_desc, write};
+use super::{FORGIVES_A_DISCARD, Interop, Readback, handles, open, open_on, texture_desc, wgpu, write};
 use crate::{
     common::{on_every_backend, ran_in_child},
     stir::{Stir, noise, read_words, stirred, texel_count},
@@ -48,7 +48,7 @@ fn every_shape_and_level_is_exact(backend: Backend) -> Result<()> {
             let cubes = Some(wgpu::TextureViewDimension::CubeArray);
             _ = texture.create_view(&wgpu::TextureViewDescriptor { dimension: cubes, ..Default::default() });
         }
-        assert!(Readback::of_texture(interop.device(), texture, 0).words().iter().all(|&word| word == 0));
+        assert!(Readback::of_texture(&handles(&interop), texture, 0).words().iter().all(|&word| word == 0));
 
         // The last level is never written, and wgpu must not clear what the kernel makes of it.
         let last = mip_level_count - 1;
@@ -56,7 +56,7 @@ fn every_shape_and_level_is_exact(backend: Backend) -> Result<()> {
         interop.lend(&[&shared], || stream.scope(|cuda| stir.image(cuda, &shared)))?;
         for level in 0..=last {
             let before = if level < last.max(1) { words(level) } else { vec![0; words(level).len()] };
-            let found = Readback::of_texture(interop.device(), texture, level).words();
+            let found = Readback::of_texture(&handles(&interop), texture, level).words();
             assert!(found == stirred(&before), "level {level} of {desc:?}");
         }
     }
@@ -103,7 +103,10 @@ fn attachments_are_shared_even_after_a_discard(backend: Backend) -> Result<()> {
             stream.scope(|cuda| stir.image(cuda, &colour).and_then(|()| stir.image(cuda, &depth)))
         })?;
         for (shared, before) in [&colour, &depth].into_iter().zip(before) {
-            let found = Readback::of_texture(interop.device(), shared.texture(), 0).words();
+            let found = match store == StoreOp::Store || FORGIVES_A_DISCARD {
+                true => Readback::of_texture(&handles(&interop), shared.texture(), 0).words(),
+                false => interop.lend(&[shared], || read_words(shared, 0))?,
+            };
             assert!(found == stirred(&before), "{:?} after {store:?}", shared.desc().format());
         }
     }
@@ -122,7 +125,7 @@ fn a_kernel_and_a_shader_take_turns_on_a_buffer(backend: Backend) -> Result<()> 
     let bytes = interop.create_buffer::<u8>(5, BufferUsages::VERTEX | BufferUsages::COPY_SRC)?;
     assert_eq!((words.len(), bytes.len(), bytes.buffer().size()), (1025, 5, 8));
     interop.lend(&[&grid, &bytes], || grid.write(0, &[1025, 1, 1]).and_then(|()| bytes.write(1, &[1, 2, 3, 4])))?;
-    assert_eq!(Readback::of_buffer(&device, bytes.buffer()).words(), [0x0302_0100, 4]);
+    assert_eq!(Readback::of_buffer(&handles(&interop), bytes.buffer()).words(), [0x0302_0100, 4]);
 
     let source = wgpu::ShaderSource::Wgsl(SHADER.into());
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -150,7 +153,7 @@ fn a_kernel_and_a_shader_take_turns_on_a_buffer(backend: Backend) -> Result<()> 
         interop.queue().submit([encoder.finish()]);
         expected = (0..).zip(stirred(&expected)).map(|(index, word): (u32, _)| word ^ index << 3).collect();
     }
-    assert_eq!(Readback::of_buffer(&device, words.buffer()).words(), expected);
+    assert_eq!(Readback::of_buffer(&handles(&interop), words.buffer()).words(), expected);
     Ok(())
 }
 
@@ -181,7 +184,7 @@ fn frames_are_exact_while_another_thread_submits(backend: Backend) -> Result<()>
         let drawn = (0..300).try_for_each(|frame| {
             write(&queue, shared.texture(), 0, &noise(37 * 19, frame));
             interop.lend(&[&shared], || stream.scope(|cuda| stir.image(cuda, &shared)))?;
-            frames.push(Readback::of_texture(interop.device(), shared.texture(), 0));
+            frames.push(Readback::of_texture(&handles(&interop), shared.texture(), 0));
             Result::<()>::Ok(())
         });
         is_done.store(true, Ordering::Relaxed);
@@ -207,7 +210,7 @@ fn the_host_does_not_wait() -> Result<()> {
         stir.ticks = ticks;
         let start = Instant::now();
         interop.lend(&[&shared], || stream.scope(|cuda| stir.image(cuda, &shared)))?;
-        let found = Readback::of_texture(interop.device(), shared.texture(), 0);
+        let found = Readback::of_texture(&handles(&interop), shared.texture(), 0);
         let (returned, status) = (start.elapsed(), interop.device().poll(wgpu::PollType::Poll).unwrap());
         assert!(ticks == 0 || !status.is_queue_empty());
         expected = stirred(&expected);

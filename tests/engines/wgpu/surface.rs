@@ -3,7 +3,7 @@
 use vkcuda::{Backend, Gpu};
 use wgpu::{CurrentSurfaceTexture, TextureFormat, TextureUsages as Usages};
 
-use super::{Validated, texture_desc};
+use super::{Validated, api, texture_desc, wgpu};
 use crate::{
     isolation::{Server, isolated},
     stir::{Stir, stirred},
@@ -15,7 +15,7 @@ use crate::{
 fn a_kernels_pixels_reach_the_screen() {
     isolated(Server::X11, || {
         let (validated, (window, observer)) = (Validated::new(), own_window([64, 48])?);
-        let adapter = vkcuda::wgpu::find_adapter(&validated.instance, &Gpu::builder().backend(Backend::Cpu))?;
+        let adapter = api::find_adapter(&validated.instance, &Gpu::builder().backend(Backend::Cpu))?;
         let (mut interop, surface) = (validated.open(Backend::Cpu)?, validated.instance.create_surface(window)?);
         let (stir, mut stream, format) =
             (Stir::new(interop.gpu())?, interop.gpu().stream()?, TextureFormat::Bgra8Unorm);

@@ -3,6 +3,7 @@
 mod stores;
 mod suite;
 mod summary;
+mod video;
 mod window;
 
 use std::{
@@ -105,11 +106,12 @@ fn check_all(gpu: &Gpu, seed: u64, options: &Options, summary: &mut Summary) -> 
     }
     let module = gpu.compile(Source::new("kernels.cu", include_str!("kernels.cu")))?;
     let stores = summary.record("wide stores", stores::check(gpu, &module));
+    let video = summary.record("video", video::check(gpu));
     let presenting = match options.no_window {
         true => Ok("not tried, because of --no-window".into()),
         false => window::check(gpu, &module, options.device.present_options()),
     };
-    sharing.and(stores).and(summary.record("presenting", presenting))
+    sharing.and(stores).and(video).and(summary.record("presenting", presenting))
 }
 
 fn open(options: &Options, messages: Arc<Mutex<Vec<String>>>) -> Result<Gpu> {

@@ -1,28 +1,6 @@
-//! Textures and buffers that wgpu shares with CUDA, through safe calls and with no wait on the host.
-//!
-//! wgpu holds a shared resource, and uses it like any other, except while it is [lent](Interop::lend).
-//!
-//! ```no_run
-//! # fn frames(desc: &wgpu::TextureDescriptor, kernel: &vkcuda::Function) -> vkcuda::Result<()> {
-//! use vkcuda::{Gpu, Grid, wgpu::Interop};
-//!
-//! let instance = wgpu::Instance::default();
-//! let adapter = vkcuda::wgpu::find_adapter(&instance, &Gpu::builder())?;
-//! let mut interop = Interop::open(&adapter, &wgpu::DeviceDescriptor::default(), &Gpu::builder())?;
-//! let (shared, mut stream) = (interop.create_texture(desc)?, interop.gpu().stream()?);
-//! let view = shared.texture().create_view(&Default::default());
-//!
-//! // For each frame:
-//! interop.lend(&[&shared], || {
-//!     stream.scope(|cuda| {
-//!         let (surface, [width, height]) = (cuda.image(&shared)?.surface(0)?, shared.size());
-//!         // SAFETY: the kernel takes these three arguments and checks its bounds.
-//!         unsafe { cuda.launch(kernel, Grid::cover(width, height), (surface, width, height)) }
-//!     })
-//! })?;
-//! // Draw with `view`, and submit to `interop.queue()`.
-//! # Ok(()) }
-//! ```
+//! The part of the wgpu integration that every version shares. Each version's file includes it, and gives it the crate
+//! `wgpu` and the module `version`, which has all that differs.
+#![deny(unsafe_code)]
 
 mod bridge;
 mod buffer;
@@ -36,10 +14,16 @@ use std::{
     pin::pin,
     sync::Arc,
     task::{Context, Poll, Waker},
+    time::Duration,
 };
 
 use self::bridge::Bridge;
-pub use self::{buffer::SharedBuffer, device::find_adapter, texture::SharedTexture};
+pub use self::{
+    buffer::SharedBuffer,
+    device::{enable_sharing, find_adapter, request_device},
+    texture::SharedTexture,
+};
+use super::{version, wgpu};
 use crate::{
     error::{Error, ErrorKind, Result},
     gpu::{Encoder, Gpu, Queue, Shared},
@@ -131,12 +115,16 @@ fn now<T>(future: impl Future<Output = T>) -> Option<T> {
     }
 }
 
-fn refusal(kind: ErrorKind, what: &str, error: &dyn StdError) -> Error {
+pub(super) fn refusal(kind: ErrorKind, what: &str, error: &dyn StdError) -> Error {
     let causes: Vec<_> = iter::successors(Some(error), |&error| error.source()).map(ToString::to_string).collect();
     Error::new(kind, format!("wgpu refuses {what}: {}", causes.join(": ")))
 }
 
-fn not_vulkan() -> Error {
+pub(super) fn timed_out(timeout: Duration) -> Error {
+    Error::new(ErrorKind::Timeout, format!("wgpu's queue has not finished after {timeout:?}"))
+}
+
+pub(super) fn not_vulkan() -> Error {
     Error::unsupported("only wgpu's Vulkan back end can share with CUDA")
-        .with_remedy("get the adapter from vkcuda::wgpu::find_adapter")
+        .with_remedy("get the adapter from vkcuda's find_adapter")
 }
