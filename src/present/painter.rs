@@ -139,15 +139,16 @@ impl Painter {
             Destination::Swapchain(acquired) => (acquired.size, acquired.view.map(|view| (acquired.image, view))),
         };
         let (target, target_view) = in_place.map_or_else(|| self.prepare_canvas(size), Ok)?;
-        let plan = Plan::new(image.desc(), size, self.output, in_place.is_some(), &self.options);
+        let (chroma, conversion) = image.chroma()?.unzip();
+        let plan = Plan::new(image.desc(), size, self.output, in_place.is_some(), &self.options).with_video(conversion);
         let (mut source, mut reduction, set) = (image.view()?, None, self.next_slot * SETS_A_FRAME);
         if let Some(draw) = plan.reduction {
             let (reduced, view) =
                 Canvas::prepare(&mut self.reduced, &self.context, self.lane.last(), Format::Rgba32Float, draw.size)?;
-            reduction = Some((reduced, self.pass.dispatch(draw, set + 1, [source, view])?));
+            reduction = Some((reduced, self.pass.dispatch(draw, set + 1, [source, view])?.with_chroma(chroma)));
             source = view;
         }
-        let last = self.pass.dispatch(plan.last, set, [source, target_view])?;
+        let last = self.pass.dispatch(plan.last, set, [source, target_view])?.with_chroma(chroma);
         Ok(Painting { reduction, last, target, destination })
     }
 
