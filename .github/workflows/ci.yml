@@ -28,4 +28,7 @@ jobs:
       - uses: Swatinem/rust-cache@v2
         with:
           key: ${{ matrix.script }}
+          workspaces: |
+            .
+            examples
       - run: scripts/${{ matrix.script }}

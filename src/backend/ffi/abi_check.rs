@@ -89,10 +89,18 @@ macro_rules! layouts {
 }
 pub(crate) use layouts;
 
-/// Every `.cu` file in `shaders/`.
+/// Every `.cu` file in `shaders/` and in the example crates, and those that check a machine.
 pub(crate) fn shaders() -> Vec<Source> {
-    let shaders = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders"));
-    let entries = ["examples", "runtime"].into_iter().flat_map(|folder| fs::read_dir(shaders.join(folder)).unwrap());
+    const FOLDERS: [&str; 6] = [
+        "shaders/examples",
+        "shaders/runtime",
+        "examples/bevy/src",
+        "examples/eframe/src",
+        "examples/vulkano/src",
+        "src/bin/vkcuda/check",
+    ];
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+    let entries = FOLDERS.into_iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
     let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("cu".as_ref()));
     let mut sources: Vec<_> = paths.map(|path| Source::from_file(path).unwrap()).collect();
     // As the examples compile them.
