@@ -28,7 +28,7 @@ fn sizes(backend: Backend) -> Result<()> {
         assert_fails(gpu.cuda_buffer::<u32>(len, Default::default()), InvalidInput, &["limit"]);
     }
     assert_fails(gpu.buffer::<()>(1, Default::default()), InvalidInput, &["0 bytes"]);
-    assert_fails(gpu.buffer::<u8>(1, vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS), Unsupported, &["import_buffer"]);
+    assert_fails(gpu.buffer::<u8>(1, vk::BufferUsageFlags::VIDEO_DECODE_SRC_KHR), Unsupported, &["import_buffer"]);
     for len in [0, usize::MAX] {
         assert_fails(Ring::new(len, || gpu.image(&words(4, 4))), InvalidInput, &["1 to 64"]);
         assert_fails(gpu.record_trace(len), InvalidInput, &["1 to 16777216"]);

@@ -110,13 +110,13 @@ impl Encoded<'_> {
         unsafe { self.script.record(self.launcher, commands, Work::Any, |_, step| step()) }
     }
 
-    #[cfg(feature = "wgpu")]
+    #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
     pub fn resources(&self) -> &[Arc<crate::sync::Resource>] {
         &self.script.held
     }
 
     /// What must live until the work has run. It does not keep the [`Gpu`] open.
-    #[cfg(feature = "wgpu")]
+    #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
     pub fn needs(&self) -> impl Send + use<> {
         (self.script.needs(), self.context.launcher.clone(), self.context.built_in_kernels())
     }

@@ -22,7 +22,7 @@ enum Action {
     Launch {
         entry: Arc<Entry>,
         /// Keeps the kernel, unless it is built in. A module that is dropped after the submit outlives the work.
-        #[cfg_attr(not(feature = "wgpu"), expect(dead_code))]
+        #[cfg_attr(not(any(feature = "wgpu", feature = "wgpu-30")), expect(dead_code))]
         module: Option<Module>,
         grid: Grid,
         /// In [`Script::arguments`].
@@ -146,7 +146,7 @@ impl Script {
     }
 
     /// What must live until the work has run.
-    #[cfg(feature = "wgpu")]
+    #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]
     pub(super) fn needs(&self) -> impl Send + use<> {
         let module = |step: &Step| if let Action::Launch { module, .. } = &step.action { module.clone() } else { None };
         (self.held.clone(), self.steps.iter().filter_map(module).flat_map(|it| it.builds()).collect::<Vec<_>>())
