@@ -104,7 +104,7 @@ fn taking_turns_allocates_nothing(backend: Backend) -> Result<()> {
         stream.scope(launch)?;
         // A burst behind the last, slow kernel needs more command buffers than any frame before it.
         if frame == FRAMES {
-            (0..50).try_for_each(|_| graphics.record(&shared, |_, _| Ok(())).map(drop))?;
+            (0..50).try_for_each(|_| graphics.record(&shared, |_, _| Ok(())))?;
         }
         graphics.acquire(&shared)?;
         graphics.release(&shared)?;

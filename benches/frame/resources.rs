@@ -30,7 +30,7 @@ pub fn measure(gpu: &Gpu, report: &mut Report) -> Result<()> {
                     images.iter().try_for_each(|image| cuda.image(image).map(drop))?;
                     fill.launch(cuda, last, frame)
                 })?;
-                Ok(queue.record(&shared, |_, _| Ok(())).map(drop)?)
+                Ok(queue.record(&shared, |_, _| Ok(()))?)
             };
             let trip = |_| Run::time(&mut queue, &mut hand_over, |queue| queue.wait());
             let trips: Vec<Run> = (0..TRIPS).map(trip).collect::<Result<_>>()?;

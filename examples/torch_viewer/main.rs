@@ -93,8 +93,7 @@ fn copy(queue: &mut Queue, buffer: &Buffer<[u8; 4]>, image: &Image) -> vkcuda::R
             device.cmd_copy_buffer_to_image(commands, buffer.raw(), image.raw(), vk::ImageLayout::GENERAL, &[whole])
         };
         Ok(())
-    })?;
-    Ok(())
+    })
 }
 
 /// Runs the producer with `socket` as its standard input. The scripts are embedded, so this runs from any folder.

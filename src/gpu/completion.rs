@@ -4,7 +4,7 @@ use std::{collections::VecDeque, fmt, mem, sync::Arc};
 
 use crate::{error::Result, gpu::Context, sync::Point};
 
-/// The moment at which the commands of one [`Queue::record`](crate::Queue::record) have run. It may be dropped unused.
+/// The moment at which the commands of a queue have run, from [`Queue::completion`](crate::Queue::completion).
 #[derive(Clone)]
 pub struct Completion {
     pub(super) point: Point,

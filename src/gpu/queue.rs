@@ -84,16 +84,20 @@ impl Queue {
     /// A whole turn in one submit: acquires the resources, runs what `record` records, and releases them.
     ///
     /// `record` gets a command buffer that has begun, and does not end it. Whatever else its commands use must live
-    /// until they have run: give it to [`Queue::keep`], or ask the result when that is.
+    /// until they have run: give it to [`Queue::keep`], or ask [`Queue::completion`] when that is.
     pub fn record(
         &mut self,
         shared: &[&dyn Shared],
         record: impl FnOnce(&ash::Device, vk::CommandBuffer) -> Result<()>,
-    ) -> Result<Completion> {
+    ) -> Result<()> {
         self.drop_unused();
         let turn = Submission { label: "record", ..Submission::default() };
-        let point = self.lane.turn(resources(shared), turn, |commands| record(commands.device, commands.raw))?;
-        Ok(Completion { point, context: self.lane.context().clone() })
+        self.lane.turn(resources(shared), turn, |commands| record(commands.device, commands.raw)).map(drop)
+    }
+
+    /// The point at which this queue's last [`record`](Queue::record), turn or release has run.
+    pub fn completion(&self) -> Completion {
+        Completion { point: self.lane.last(), context: self.lane.context().clone() }
     }
 
     /// Keeps `objects` alive until this queue's last [`record`](Queue::record), turn or release has run.

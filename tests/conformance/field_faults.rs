@@ -131,8 +131,7 @@ fn draw_rectangle(gpu: &Gpu, image: &Image) -> Result<()> {
             device.cmd_end_rendering(commands);
         }
         Ok(())
-    })?;
-    Ok(())
+    })
 }
 
 fn neighbours_keep_their_patterns(backend: Backend) -> Result<()> {

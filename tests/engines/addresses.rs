@@ -181,7 +181,7 @@ fn a_kernels_triangles_make_an_acceleration_structure() -> Result<()> {
                 structures.cmd_write_acceleration_structures_properties(commands, &[structure], compacted, pool, query);
                 Ok(())
             });
-            built?.wait()?;
+            built.and_then(|()| queue.completion().wait())?;
         }
         let mut sizes = [0_u64; 2];
         device.get_query_pool_results(pool, 0, &mut sizes, vk::QueryResultFlags::TYPE_64)?;

@@ -28,7 +28,9 @@ fn objects_live_until_their_commands_have_run(backend: Backend) -> Result<()> {
         let info = vk::SubmitInfo2::default().wait_semaphore_infos(&waits);
         // SAFETY: the queue is locked.
         queue.with_raw(|raw| unsafe { device.queue_submit2(raw, &[info], vk::Fence::null()) })??;
-        queue.record(&[], |_, _| Ok(())).inspect(|_| queue.keep(witness.clone()))
+        queue.record(&[], |_, _| Ok(()))?;
+        queue.keep(witness.clone());
+        Result::<_>::Ok(queue.completion())
     };
     let (first, second) = (record_behind_gate(1, &witnesses[0])?, record_behind_gate(2, &witnesses[1])?);
     let state =
@@ -40,7 +42,7 @@ fn objects_live_until_their_commands_have_run(backend: Backend) -> Result<()> {
     // Nothing is asserted while the gate is shut, so that a failure leaves no work behind it.
     let before = state();
     open_gate(1)?;
-    let between = first.wait().and_then(|()| queue.record(&[], |_, _| Ok(()))).and_then(|_| state());
+    let between = first.wait().and_then(|()| queue.record(&[], |_, _| Ok(()))).and_then(|()| state());
     open_gate(2)?;
     queue.wait()?;
     assert_eq!([before?, between?, state()?], [([false; 2], [2, 2]), ([true, false], [1, 2]), ([true; 2], [1, 1])]);
@@ -53,7 +55,8 @@ fn kept_objects_may_hold_the_gpu(backend: Backend) -> Result<()> {
     let mut queue = gpu.queue(QueueKind::Compute)?;
     stir.ticks = 50_000_000;
     gpu.stream()?.scope(|cuda| stir.buffer(cuda, &words))?;
-    let completion = queue.record(&[&words], |_, _| Ok(()))?;
+    queue.record(&[&words], |_, _| Ok(()))?;
+    let completion = queue.completion();
     queue.keep((gpu.clone(), words, witness.clone()));
     drop(queue);
     assert!(completion.is_done()? && Arc::strong_count(&witness) == 1);

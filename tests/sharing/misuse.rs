@@ -24,7 +24,7 @@ fn a_queue_out_of_turn(backend: Backend) -> Result<()> {
     assert_fails(queue.release(&[&held, &free]), OutOfTurn, &["does not hold it"]);
     assert_fails(held.read(0), OutOfTurn, &["a Vulkan queue holds it"]);
     queue.release(&[&held])?;
-    other.record(&[&held, &free], |_, _| Ok(())).map(drop)
+    other.record(&[&held, &free], |_, _| Ok(()))
 }
 
 fn a_stream_out_of_turn(backend: Backend) -> Result<()> {

@@ -229,8 +229,7 @@ impl World<'_> {
                     self.queues[queue].record(&named(&self.buffers, buffers), |device, commands| {
                         touched.iter().for_each(|&index| self.buffers[index].record_touch(device, commands));
                         ending.happen()
-                    })?;
-                    Ok(())
+                    })
                 });
                 touched.iter().filter(|_| was_submitted).for_each(|&index| self.buffers[index].touched());
             }

@@ -178,8 +178,7 @@ fn vulkan_turn(trial: &mut Trial<'_>, image: &Image, (wrote, by): (&[usize], Mea
             (0..).zip(next).for_each(|(level, &start)| commands.write_level(image, level, (noise, start)));
         });
         Ok(())
-    })?;
-    Ok(())
+    })
 }
 
 /// What Vulkan makes of each level of a compressed image.
