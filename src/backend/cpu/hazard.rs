@@ -23,12 +23,14 @@ fn globals(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn of_ir(ir: &str) -> Option<Hazard> {
+    // A lambda's name is in quotes, and would otherwise be read as empty.
+    let ir = ir.replace("@\"", "@");
     let (mut program, mut lines, mut constants) = (Program::default(), ir.lines(), Vec::new());
     while let Some(line) = lines.next() {
         let Some(name) = globals(line).next() else { continue };
         if line.starts_with("define ") {
             program.functions.insert(name);
-            program.routines.insert(name, read_function(name, lines.by_ref().take_while(|&line| line != "}")));
+            program.routines.insert(name, read_function(name, lines.by_ref().take_while(|line| line.trim() != "}")));
         } else if name == "llvm.global.annotations" {
             constants.extend(globals(line));
         } else if line.starts_with('@') {
