@@ -4,6 +4,7 @@ use std::{
     ffi::c_void,
     fmt,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use super::scope::Sink;
@@ -11,8 +12,8 @@ use crate::{
     backend,
     error::Result,
     gpu::{Context, Gpu, Scope},
-    os::{exclusive, lock},
-    sync::StreamLane,
+    os::{Deadline, exclusive, lock},
+    sync::{Point, StreamLane},
 };
 
 /// Takes CUDA's turns on shared resources. Its work runs in order, after the calls that enqueue it have returned.
@@ -74,10 +75,20 @@ impl Stream {
 
     /// Waits on the host until this stream's last scope has run.
     pub fn wait(&self) -> Result<()> {
-        let scope = lock(&self.scope);
-        let (context, point) = (scope.context.clone(), scope.stream_lane("stream")?.timeline.submitted());
-        drop(scope);
+        let (context, point) = self.last()?;
         context.waiter.wait(point)
+    }
+
+    /// As [`Stream::wait`], for at most `limit`. It gives whether the work has run, and only asks if the limit is zero.
+    pub fn wait_for(&self, limit: Duration) -> Result<bool> {
+        let (context, point) = self.last()?;
+        let has_run = Deadline::after(limit).wait(|_| context.timelines.is_reached(point))?;
+        context.health.check().map(|()| has_run)
+    }
+
+    fn last(&self) -> Result<(Arc<Context>, Point)> {
+        let scope = lock(&self.scope);
+        Ok((scope.context.clone(), scope.stream_lane("stream")?.timeline.submitted()))
     }
 }
 

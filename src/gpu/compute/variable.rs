@@ -37,6 +37,14 @@ pub struct Variable<T: Pod> {
 }
 
 impl Module {
+    /// The names of its variables, as [`Module::variable`] takes them. A fatbin's may not be listed.
+    pub fn variable_names(&self) -> Vec<String> {
+        let build = self.peek();
+        let listed = &build.contents().variables;
+        let is_unique = |symbol: &Symbol| listed.iter().filter(|other| other.name == symbol.name).count() == 1;
+        listed.iter().map(|symbol| if is_unique(symbol) { &symbol.name } else { &symbol.linker_name }.clone()).collect()
+    }
+
     /// The variable that the source calls `name`, such as `taps` or `fx::taps`. Its size is a whole number of `T`s.
     ///
     /// Namespaces can be left out while only one variable fits, except in a fatbin.
