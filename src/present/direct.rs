@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{
     PresentOptions, check_presentable,
+    overlay::Overlay,
     painter::{Destination, Painter},
     screen::Screen,
     steps::Output,
@@ -41,7 +42,7 @@ impl Direct {
     }
 
     /// Gives whether the frame is shown.
-    pub fn present(&mut self, image: &Image, size: [u32; 2]) -> Result<bool> {
+    pub fn present(&mut self, image: &Image, overlay: Option<&Overlay>, size: [u32; 2]) -> Result<bool> {
         let Self { swapchain: Some(swapchain), painter, .. } = self else { return Ok(false) };
         check_presentable(image.desc())?;
         swapchain.resize(size);
@@ -55,7 +56,7 @@ impl Direct {
             let finish_work = || painter.context.waiter.wait_for_signal(painter.last());
             let Some(acquired) = swapchain.acquire(finish_work)? else { break };
             // SAFETY: the image is checked, and the swapchain is the painter's and outlives its work.
-            let point = unsafe { painter.paint(image, Destination::Swapchain(acquired)) }?;
+            let point = unsafe { painter.paint(image, overlay, Destination::Swapchain(acquired)) }?;
             // Earlier work on the queue may be waiting for such a signal too.
             let ready = || if signals_from_host { painter.context.waiter.wait(point) } else { Ok(()) };
             // SAFETY: the painter has submitted the drawing, and `ready` waits where a signal may be missing.

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{PresentOptions, Route, direct::Direct, relay::Relay, relay_device::RelayDevice, window::Window};
+use super::{
+    PresentOptions, Route, direct::Direct, overlay::Overlay, relay::Relay, relay_device::RelayDevice, window::Window,
+};
 use crate::{
     error::{Error, ErrorKind, Result},
     gpu::{Context, Image},
@@ -52,11 +54,11 @@ impl Display {
     }
 
     /// Gives whether the frame is on its way.
-    pub fn present(&mut self, image: &Image, size: [u32; 2]) -> Result<bool> {
+    pub fn present(&mut self, image: &Image, overlay: Option<&Overlay>, size: [u32; 2]) -> Result<bool> {
         loop {
             let outcome = self.way(size).and_then(|way| match way {
-                Way::Direct(direct) => direct.present(image, size),
-                Way::Relay(relay) => exclusive(relay).present(image, size),
+                Way::Direct(direct) => direct.present(image, overlay, size),
+                Way::Relay(relay) => exclusive(relay).present(image, overlay, size),
             });
             match outcome {
                 Ok(is_queued) => {

@@ -5,6 +5,7 @@ mod direct;
 mod display;
 mod fence;
 mod options;
+pub(crate) mod overlay;
 mod painter;
 mod pass;
 mod relay;
@@ -26,6 +27,7 @@ use raw_window_handle::{HasDisplayHandle, HasWindowHandle};
 
 use self::{
     display::Display,
+    overlay::Overlay,
     painter::{Destination, Painter},
     steps::Output,
     window::Window,
@@ -128,15 +130,20 @@ impl Presenter {
     ///
     /// The image has the usage `SAMPLED` and no integer format, and no queue or scope holds it. It is free for the next
     /// scope or queue as soon as this returns. The call waits only while too many frames are in flight.
-    #[allow(unsafe_code)]
     pub fn present(&mut self, image: &Image) -> Result<Presented> {
+        self.present_under(image, None)
+    }
+
+    /// As [`Presenter::present`], with an overlay on top.
+    #[allow(unsafe_code)]
+    pub(crate) fn present_under(&mut self, image: &Image, overlay: Option<&Overlay>) -> Result<Presented> {
         check_presentable(image.desc())?;
         let queued = match &mut self.target {
             _ if self.size.contains(&0) => false,
-            Target::Window(display) => display.present(image, self.size)?,
+            Target::Window(display) => display.present(image, overlay, self.size)?,
             Target::Offscreen(painter) => {
                 // SAFETY: the image is checked, and the canvas is the painter's own.
-                unsafe { painter.paint(image, Destination::Canvas(self.size)) }.map(|_| true)?
+                unsafe { painter.paint(image, overlay, Destination::Canvas(self.size)) }.map(|_| true)?
             }
         };
         Ok(if queued { Presented::Queued } else { Presented::Skipped })

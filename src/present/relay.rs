@@ -16,6 +16,7 @@ use super::{
     PresentOptions,
     canvas::host_frame,
     check_presentable,
+    overlay::Overlay,
     painter::{Destination, Painter},
     steps::Output,
     swapchain::TIMEOUT,
@@ -80,7 +81,7 @@ impl Relay {
     }
 
     /// Gives whether the frame is on its way. An error may be that of an earlier frame.
-    pub fn present(&mut self, image: &Image, size: [u32; 2]) -> Result<bool> {
+    pub fn present(&mut self, image: &Image, overlay: Option<&Overlay>, size: [u32; 2]) -> Result<bool> {
         check_presentable(image.desc())?;
         if self.under_way.len() == self.most_under_way && !self.take_receipt(TIMEOUT)? {
             return Ok(false);
@@ -91,7 +92,7 @@ impl Relay {
             None => Parcel { buffer: host_frame(&self.painter.context.vulkan, size)?, size },
         };
         // SAFETY: the image is checked, and the parcel is of this size and is kept or retired until the point.
-        let point = unsafe { self.painter.paint(image, Destination::Host(size, &parcel.buffer)) }?;
+        let point = unsafe { self.painter.paint(image, overlay, Destination::Host(size, &parcel.buffer)) }?;
         if let Err(unsent) = self.courier.send((parcel, point)) {
             self.painter.context.graveyard.retire(point, unsent);
             return Err(thread_gone());
