@@ -27,6 +27,7 @@ pub struct WindowBuilder {
 pub(super) struct Settings {
     pub title: String,
     pub size: Option<[u32; 2]>,
+    pub position: Option<[i32; 2]>,
     pub frames: Option<u64>,
     pub offscreen: bool,
     pub stop: Option<Arc<AtomicBool>>,
@@ -41,7 +42,7 @@ enum GpuSource {
 impl WindowBuilder {
     pub(super) fn new(title: String) -> Self {
         Self {
-            settings: Settings { title, size: None, frames: None, offscreen: false, stop: None },
+            settings: Settings { title, size: None, position: None, frames: None, offscreen: false, stop: None },
             format: Format::Rgba8Unorm,
             options: PresentOptions::new(),
             vsync: None,
@@ -55,6 +56,12 @@ impl WindowBuilder {
     /// The default is 1280x720, or 640x360 on the CPU back end, times the desktop's scale factor.
     pub fn size(mut self, size: [u32; 2]) -> Self {
         self.settings.size = Some(size);
+        self
+    }
+
+    /// The first place on the desktop, in pixels from its top left corner. Wayland does not let a window choose.
+    pub fn position(mut self, position: [i32; 2]) -> Self {
+        self.settings.position = Some(position);
         self
     }
 

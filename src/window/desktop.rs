@@ -7,9 +7,9 @@ use std::{
 };
 
 use winit::{
-    dpi::{LogicalSize, PhysicalSize, Size},
+    dpi::{LogicalSize, PhysicalPosition, PhysicalSize, Size},
     platform::x11::WindowAttributesExtX11,
-    window::{Fullscreen, Window, WindowId},
+    window::{CursorGrabMode, Fullscreen, Window, WindowId},
 };
 
 use super::{
@@ -25,7 +25,7 @@ use crate::{
     error::{ErrorKind, Result},
     gpu::{Gpu, Image},
     os::lock,
-    present::{PresentOptions, Presented, Presenter},
+    present::{PresentOptions, Presented, Presenter, overlay::Overlay},
 };
 
 /// How long to wait, after presenting has failed, for the news that the window was destroyed.
@@ -46,7 +46,7 @@ pub(super) enum Next {
 pub(super) struct Desktop {
     pub presenter: Presenter,
     presence: Arc<Mutex<Presence>>,
-    window: Arc<Window>,
+    pub window: Arc<Window>,
     _registration: Registration,
     pub title: Title,
 }
@@ -67,7 +67,8 @@ impl Desktop {
             Some(pixels) => PhysicalSize::<u32>::from(pixels).into(),
             None => LogicalSize::<u32>::from(points).into(),
         };
-        let attributes = Window::default_attributes().with_title(one_line(&settings.title)).with_inner_size(size);
+        let mut attributes = Window::default_attributes().with_title(one_line(&settings.title)).with_inner_size(size);
+        attributes.position = settings.position.map(|position| PhysicalPosition::<i32>::from(position).into());
         let (id, window, events) = event_thread::open(attributes.with_name("vkcuda", "vkcuda"))
             .map(|(window, events)| (Registration(window.id()), window, events))?;
         let window = Arc::new(window);
@@ -107,7 +108,7 @@ impl Desktop {
         event_thread::pump(timeout)?;
         let mut presence = lock(&self.presence);
         presence.update();
-        presence.input.drain(..).for_each(|event| input.take(&event));
+        input.waiting.extend(presence.input.drain(..));
         Ok(())
     }
 
@@ -123,13 +124,32 @@ impl Desktop {
         self.window.fullscreen().is_some()
     }
 
-    pub fn present(&mut self, image: &Image, status: &str) -> Result<()> {
+    /// Holds the cursor while that is wanted and the window has the focus, and gives whether it does.
+    pub fn grab_cursor(&self, is_wanted: bool, was_grabbed: bool) -> bool {
+        let grab = |mode| self.window.set_cursor_grab(mode).is_ok();
+        let is_wanted = is_wanted && lock(&self.presence).has_focus;
+        if is_wanted == was_grabbed {
+            return was_grabbed;
+        }
+        // Wayland locks, and X11 confines. Either may refuse for now, as during another program's grab.
+        let is_grabbed = is_wanted && (grab(CursorGrabMode::Locked) || grab(CursorGrabMode::Confined));
+        if !is_grabbed {
+            grab(CursorGrabMode::None);
+        }
+        self.window.set_cursor_visible(!is_grabbed);
+        is_grabbed
+    }
+
+    pub fn present(&mut self, image: &Image, overlay: Option<&Overlay>, status: &str) -> Result<()> {
         // Another window of the thread may have run the event loop since this frame began.
         lock(&self.presence).update();
         self.presenter.resize(self.size())?;
         let is_wayland = lock(&self.presence).visibility.is_wayland();
         // On Wayland, a frame of the old size that arrives after a resize has been acknowledged is a protocol error.
-        if self.presenter.present(image)? == Presented::Queued && is_wayland && self.presenter.confirm()? {
+        if self.presenter.present_under(image, overlay)? == Presented::Queued
+            && is_wayland
+            && self.presenter.confirm()?
+        {
             lock(&self.presence).visibility.presented(&self.window);
         }
         if let Some(title) = self.title.update(status, &self.presenter) {

@@ -17,11 +17,17 @@ use winit::{
     error::OsError,
     event::{DeviceEvent, DeviceId, ElementState, WindowEvent},
     event_loop::{ActiveEventLoop, DeviceEvents, EventLoop},
-    platform::pump_events::{EventLoopExtPumpEvents, PumpStatus},
+    platform::{
+        pump_events::{EventLoopExtPumpEvents, PumpStatus},
+        x11::ActiveEventLoopExtX11,
+    },
     window::{Window, WindowAttributes, WindowId},
 };
 
-use super::connection::{cannot_open, connect};
+use super::{
+    connection::{cannot_open, connect},
+    input::Event,
+};
 use crate::{
     error::{Error, ErrorKind, Result},
     os::Worker,
@@ -39,7 +45,7 @@ const IDLE_PERIOD: Duration = Duration::from_secs(1);
 type Job = Box<dyn FnOnce(&mut Events) + Send>;
 
 /// Opens a window, whose events arrive during [`pump`].
-pub(super) fn open(attributes: WindowAttributes) -> Result<(Window, Receiver<WindowEvent>)> {
+pub(super) fn open(attributes: WindowAttributes) -> Result<(Window, Receiver<Event>)> {
     call(move |events| {
         events.router.to_open = Some(attributes);
         events.pump(Duration::ZERO)?;
@@ -120,12 +126,16 @@ impl Events {
 
 #[derive(Default)]
 struct Router {
-    listeners: HashMap<WindowId, Sender<WindowEvent>>,
+    listeners: HashMap<WindowId, Sender<Event>>,
+    /// It gets the mouse's own motion, which names no window.
+    focused: Option<WindowId>,
     to_open: Option<WindowAttributes>,
-    opened: Option<Result<(Window, Receiver<WindowEvent>), OsError>>,
+    opened: Option<Result<(Window, Receiver<Event>), OsError>>,
     /// On X11, VNC and the like send a notch of the wheel as a button. winit scrolls for its press and again for its
     /// release, which only the device's event before it tells apart.
     is_wheel_released: bool,
+    /// During a grab, X11 reports each motion of the mouse twice: for the grab, and for the screen.
+    unrepeated_motion: Option<(f64, f64)>,
 }
 
 impl ApplicationHandler for Router {
@@ -135,13 +145,24 @@ impl ApplicationHandler for Router {
         if matches!(event, WindowEvent::MouseWheel { .. }) && std::mem::take(&mut self.is_wheel_released) {
             return;
         }
+        if let WindowEvent::Focused(has_focus) = event {
+            self.focused = if has_focus { Some(window) } else { self.focused.filter(|&other| other != window) };
+        }
         if let Some(listener) = self.listeners.get(&window) {
-            let _ = listener.send(event);
+            let _ = listener.send(Event::Window(event));
         }
     }
 
-    fn device_event(&mut self, _: &ActiveEventLoop, _: DeviceId, event: DeviceEvent) {
+    fn device_event(&mut self, event_loop: &ActiveEventLoop, _: DeviceId, event: DeviceEvent) {
         self.is_wheel_released = matches!(event, DeviceEvent::Button { button: 4..=7, state: ElementState::Released });
+        let DeviceEvent::MouseMotion { delta: (x, y) } = event else { return };
+        if self.unrepeated_motion.take() == Some((x, y)) {
+            return;
+        }
+        self.unrepeated_motion = event_loop.is_x11().then_some((x, y));
+        if let Some(listener) = self.focused.and_then(|window| self.listeners.get(&window)) {
+            let _ = listener.send(Event::Motion([x as f32, y as f32]));
+        }
     }
 
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {

@@ -1,17 +1,20 @@
 //! One frame: its time and input, and the image that it shows.
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
-use ash::vk::ImageUsageFlags as Usage;
+use ash::vk::{self, ImageUsageFlags as Usage};
+use winit::event::WindowEvent;
 
 use super::{
+    drawing_over::DrawingOver,
     input::{Input, Mouse},
     key::Key,
     targets::{RING_LENGTH, Targets},
+    ui::Interface,
 };
 use crate::{
     error::{Error, Result},
-    gpu::{CudaImage, Gpu, Image, Queue, QueueKind, Scope, Stream},
+    gpu::{Completion, CudaImage, Gpu, Image, Queue, QueueKind, Scope, Shared, Stream},
     present::{PresentOptions, Presenter, check_presentable},
     types::{Format, ImageDesc},
 };
@@ -40,6 +43,9 @@ pub struct Frame {
     pub(super) is_fullscreen: bool,
     pub(super) is_visible: bool,
     pub(super) input: Input,
+    pub(super) wants_grab: bool,
+    pub(super) interface: Interface,
+    pub(super) drawing_over: DrawingOver,
     pub(super) status: String,
     pub(super) requests: Vec<Request>,
     pub(super) exits: bool,
@@ -75,6 +81,9 @@ impl Frame {
             is_fullscreen: false,
             is_visible: true,
             input: Input::default(),
+            wants_grab: false,
+            interface: Interface::default(),
+            drawing_over: DrawingOver::default(),
             status: String::new(),
             requests: Vec::new(),
             exits: false,
@@ -183,6 +192,7 @@ impl Frame {
         let result = scope(&mut self.queue, &mut self.stream, draw)?;
         // Only now, so that a call that fails leaves the shown image and the previous one as they were.
         self.shown = Some(self.targets.advance(among).alias());
+        self.drawing_over.is_shown = false;
         Ok(result)
     }
 
@@ -197,10 +207,43 @@ impl Frame {
     pub fn show(&mut self, image: &Image) -> Result<()> {
         check_presentable(image.desc())?;
         self.shown = Some(image.alias());
+        self.drawing_over.is_shown = false;
         Ok(())
     }
 
+    /// Lets your own Vulkan commands draw over the picture that this frame shows so far, for this frame only.
+    ///
+    /// It is [`Queue::record`] on a graphics queue, in a turn that holds `shared` and the image that `record` gets.
+    /// That image is a copy of the picture, with its size and format, so feedback never sees what is drawn. It has the
+    /// usage `COLOR_ATTACHMENT` and is in the layout `GENERAL`: load it, and do not clear it.
+    pub fn draw_over(
+        &mut self,
+        shared: &[&dyn Shared],
+        record: impl FnOnce(&ash::Device, vk::CommandBuffer, &Image) -> Result<()>,
+    ) -> Result<Completion> {
+        let picture = self.picture()?;
+        self.drawing_over.draw(&self.gpu, &picture, shared, record)
+    }
+
+    /// Adds to this frame's [egui] interface, which is drawn over the picture, and gives what `build` returns.
+    ///
+    /// It can be called any number of times. A frame that does not call it has no interface. The clicks, drags and keys
+    /// that the interface takes do not reach the frame's own input.
+    ///
+    /// ```no_run
+    /// # use vkcuda::window::{Frame, egui};
+    /// # fn draw(frame: &mut Frame, speed: &mut f32) {
+    /// frame.ui(|ui| egui::Window::new("Options").show(ui, |ui| ui.add(egui::Slider::new(speed, 0.0..=4.0))));
+    /// # }
+    /// ```
+    #[cfg(feature = "ui")]
+    pub fn ui<R>(&mut self, build: impl FnOnce(&mut egui::Ui) -> R) -> R {
+        self.interface.build(self.size, self.seconds, build)
+    }
+
     /// Waits for the picture that this frame shows so far, and gives it at [`Frame::size`], in tight rows of RGBA bytes.
+    ///
+    /// It has the user interface that the frame has so far. Whatever is added after that starts a new one.
     pub fn read_pixels(&mut self) -> Result<Vec<u8>> {
         self.present_offscreen()?.read_pixels()
     }
@@ -212,7 +255,7 @@ impl Frame {
 
     /// The image to show, which is black until there is one.
     pub(super) fn picture(&mut self) -> Result<Image> {
-        let shown = match &self.shown {
+        let shown = match self.drawing_over.shown().or(self.shown.as_ref()) {
             Some(shown) => shown,
             None => self.shown.insert(self.gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 1, 1))?),
         };
@@ -221,12 +264,12 @@ impl Frame {
 
     pub(super) fn present_offscreen(&mut self) -> Result<&mut Presenter> {
         let picture = self.picture()?;
-        let presenter = self.offscreen()?;
-        presenter.present(&picture)?;
+        let (presenter, interface) = self.offscreen()?;
+        presenter.present_under(&picture, interface.finish())?;
         Ok(presenter)
     }
 
-    pub(super) fn offscreen(&mut self) -> Result<&mut Presenter> {
+    pub(super) fn offscreen(&mut self) -> Result<(&mut Presenter, &mut Interface)> {
         let presenter = match self.offscreen.take() {
             Some(presenter) => presenter,
             None => {
@@ -237,7 +280,7 @@ impl Frame {
         };
         let presenter = self.offscreen.insert(presenter);
         presenter.resize(self.size)?;
-        Ok(presenter)
+        Ok((presenter, &mut self.interface))
     }
 
     /// The mouse.
@@ -258,6 +301,33 @@ impl Frame {
     /// Whether a key is down. A tap between two frames counts as down for one.
     pub fn held(&self, key: Key) -> bool {
         self.input.holds(key.as_reported())
+    }
+
+    /// What has been typed since the frame before, with Shift, accents and repeats, and without control characters.
+    pub fn text(&self) -> &str {
+        &self.input.text
+    }
+
+    /// The files that have been dropped on the window since the frame before. winit reports them only on X11.
+    pub fn dropped_files(&self) -> &[PathBuf] {
+        &self.input.dropped_files
+    }
+
+    /// winit's events since the frame before, apart from `RedrawRequested` and those that the user interface took.
+    pub fn events(&self) -> &[WindowEvent] {
+        &self.input.events
+    }
+
+    /// Hides the cursor and keeps it in the window, for a camera that [`Mouse::motion`] turns, or lets it go.
+    ///
+    /// It is free while another window has the focus. The user interface does not see a cursor that is grabbed.
+    pub fn grab_cursor(&mut self, grab: bool) {
+        self.wants_grab = grab;
+    }
+
+    /// Whether the desktop has granted [`Frame::grab_cursor`].
+    pub fn is_cursor_grabbed(&self) -> bool {
+        self.input.is_grabbed
     }
 
     /// Puts a text in the title, until the next call. The title shows its first 200 characters, on one line.

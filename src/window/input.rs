@@ -1,14 +1,25 @@
 //! The mouse and the keyboard, gathered between frames.
 
+use std::{collections::VecDeque, path::PathBuf};
+
 use winit::{
-    event::{KeyEvent, MouseButton, MouseScrollDelta, WindowEvent},
+    event::{Ime, KeyEvent, MouseButton, MouseScrollDelta, WindowEvent},
     keyboard::PhysicalKey,
+    platform::modifier_supplement::KeyEventExtModifierSupplement,
 };
 
 use super::key::{Key, Names};
 
 /// How far a touchpad scrolls for what counts as one line of a wheel.
 const PIXELS_A_LINE: f64 = 40.0;
+
+/// What the window system has told a window.
+#[derive(Debug)]
+pub(super) enum Event {
+    Window(WindowEvent),
+    /// Of the mouse itself, which goes on where the cursor cannot.
+    Motion([f32; 2]),
+}
 
 /// A mouse button.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +60,8 @@ impl Mouse {
     }
 
     /// The pixels moved since the frame before. Entering the window is no movement.
+    ///
+    /// While the cursor is [grabbed](super::Frame::grab_cursor), this is the mouse's own motion, which no edge stops.
     pub fn motion(&self) -> [f32; 2] {
         self.motion
     }
@@ -82,15 +95,28 @@ impl Mouse {
     pub fn wheel_total(&self) -> f32 {
         self.wheel_total
     }
+
+    fn add_motion(&mut self, by: [f32; 2]) {
+        let dragged = self.drags.iter_mut().enumerate().filter(|(bit, _)| self.held >> bit & 1 == 1);
+        for sum in dragged.map(|(_, drag)| drag).chain([&mut self.motion]) {
+            *sum = [sum[0] + by[0], sum[1] + by[1]];
+        }
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Input {
+    /// Those that no frame has seen yet.
+    pub waiting: VecDeque<Event>,
     pub mouse: Mouse,
+    pub is_grabbed: bool,
+    pub events: Vec<WindowEvent>,
+    pub text: String,
+    pub dropped_files: Vec<PathBuf>,
     /// Since the frame before, in order and without repeats.
     pub presses: Vec<Key>,
     pressed: Vec<Names>,
-    held: Vec<(PhysicalKey, Names)>,
+    held: Vec<Names>,
 }
 
 impl Input {
@@ -99,31 +125,52 @@ impl Input {
     }
 
     pub fn holds(&self, key: Key) -> bool {
-        self.has_pressed(key) || self.held.iter().any(|(_, names)| names.include(key))
+        self.has_pressed(key) || self.held.iter().any(|names| names.include(key))
+    }
+
+    #[cfg_attr(not(feature = "ui"), expect(dead_code, reason = "only the user interface asks"))]
+    pub fn holds_position(&self, position: PhysicalKey) -> bool {
+        self.held.iter().any(|names| names.position == position)
+    }
+
+    /// Makes the cursor's next position count as no movement.
+    pub fn lose_cursor(&mut self) {
+        self.mouse.is_inside = false;
     }
 
     /// Forgets what a frame has seen.
     pub fn end_frame(&mut self) {
+        self.events.clear();
+        self.text.clear();
+        self.dropped_files.clear();
         self.presses.clear();
         self.pressed.clear();
         self.mouse = Mouse { motion: [0.0; 2], drags: Default::default(), pressed: 0, wheel: 0.0, ..self.mouse };
     }
 
-    pub fn take(&mut self, event: &WindowEvent) {
+    pub fn take(&mut self, event: Event) {
+        match event {
+            Event::Motion(by) if self.is_grabbed => self.mouse.add_motion(by),
+            Event::Motion(_) => {}
+            Event::Window(event) => {
+                self.note(&event);
+                self.events.push(event);
+            }
+        }
+    }
+
+    fn note(&mut self, event: &WindowEvent) {
         let mouse = &mut self.mouse;
         match event {
             WindowEvent::CursorMoved { position, .. } => {
                 let position = [position.x as f32, position.y as f32];
-                if mouse.is_inside {
-                    let dragged = mouse.drags.iter_mut().enumerate().filter(|(bit, _)| mouse.held >> bit & 1 == 1);
-                    for sum in dragged.map(|(_, drag)| drag).chain([&mut mouse.motion]) {
-                        *sum = [0, 1].map(|axis| sum[axis] + position[axis] - mouse.position[axis]);
-                    }
+                if mouse.is_inside && !self.is_grabbed {
+                    mouse.add_motion([0, 1].map(|axis| position[axis] - mouse.position[axis]));
                 }
                 (mouse.position, mouse.is_inside) = (position, true);
             }
             // On X11 a window that gets the focus is told where the mouse is, even outside it.
-            WindowEvent::CursorEntered { .. } | WindowEvent::CursorLeft { .. } => mouse.is_inside = false,
+            WindowEvent::CursorEntered { .. } | WindowEvent::CursorLeft { .. } => self.lose_cursor(),
             WindowEvent::MouseInput { state, button, .. } => {
                 let bit = match button {
                     MouseButton::Left => Button::Left.bit(),
@@ -144,7 +191,9 @@ impl Input {
                 mouse.wheel += lines;
                 mouse.wheel_total += lines;
             }
-            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !event.repeat => self.take_key(event),
+            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } => self.note_key(event),
+            WindowEvent::Ime(Ime::Commit(text)) => self.text += text,
+            WindowEvent::DroppedFile(path) => self.dropped_files.push(path.clone()),
             // The releases go to another window.
             WindowEvent::Focused(false) => {
                 mouse.held = 0;
@@ -154,12 +203,18 @@ impl Input {
         }
     }
 
-    fn take_key(&mut self, event: &KeyEvent) {
-        self.held.retain(|&(physical, _)| physical != event.physical_key);
-        if let Some(names) = Names::of(event).filter(|_| event.state.is_pressed()) {
-            self.held.push((event.physical_key, names));
+    fn note_key(&mut self, event: &KeyEvent) {
+        let typed = event.text_with_all_modifiers().filter(|_| event.state.is_pressed()).unwrap_or_default();
+        self.text.extend(typed.chars().filter(|character| !character.is_control()));
+        if event.repeat {
+            return;
+        }
+        self.held.retain(|names| names.position != event.physical_key);
+        if event.state.is_pressed() {
+            let names = Names::of(event);
+            self.held.push(names);
             self.pressed.push(names);
-            self.presses.push(names.reported);
+            self.presses.extend(names.reported);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use winit::{
     event::KeyEvent,
-    keyboard::{self, NamedKey},
+    keyboard::{self, KeyCode, NamedKey, PhysicalKey},
     platform::{modifier_supplement::KeyEventExtModifierSupplement, scancode::PhysicalKeyExtScancode},
 };
 
@@ -10,7 +10,7 @@ use winit::{
 const US_ROWS: [(u32, &str); 4] =
     [(2, "1234567890-="), (16, "qwertyuiop[]"), (30, "asdfghjkl;'`"), (43, "\\zxcvbnm,./")];
 
-/// A key, by what it means in the user's layout with no modifier.
+/// A key, by what it means in the user's layout with no modifier or, with [`Key::At`], by where it is.
 ///
 /// Where that is a letter of another script than Latin, the key is reported as on a US keyboard, so that shortcuts
 /// work in every layout. [`Frame::pressed`](super::Frame::pressed) and [`held`](super::Frame::held) take either name.
@@ -45,6 +45,11 @@ pub enum Key {
     Control,
     /// Alt.
     Alt,
+    /// Any other key that types nothing, such as Home or Delete.
+    Named(NamedKey),
+    /// The key in this position, whatever the layout: `Key::At(KeyCode::KeyW)` is Z in France. It can be asked for,
+    /// and [`Frame::presses`](super::Frame::presses) does not list it.
+    At(KeyCode),
 }
 
 impl Key {
@@ -53,18 +58,23 @@ impl Key {
         match self {
             Self::Char(' ') => Self::Space,
             Self::Char(sign) => sign.to_lowercase().next().map_or(self, Self::Char),
+            Self::Named(named) => Self::from_named(named),
             _ => self,
         }
     }
 
     fn from_winit(key: &keyboard::Key) -> Option<Self> {
+        match key {
+            keyboard::Key::Character(text) => text.chars().next().map(|sign| Self::Char(sign).as_reported()),
+            keyboard::Key::Dead(accent) => accent.map(Self::Char),
+            keyboard::Key::Named(named) => Some(Self::from_named(*named)),
+            keyboard::Key::Unidentified(_) => None,
+        }
+    }
+
+    fn from_named(named: NamedKey) -> Self {
         use NamedKey::*;
-        let named = match key {
-            keyboard::Key::Character(text) => return text.chars().next().map(|sign| Self::Char(sign).as_reported()),
-            keyboard::Key::Named(named) => named,
-            _ => return None,
-        };
-        Some(match named {
+        match named {
             Space => Self::Space,
             Enter => Self::Enter,
             Escape => Self::Escape,
@@ -77,32 +87,35 @@ impl Key {
             Shift => Self::Shift,
             Control => Self::Control,
             Alt => Self::Alt,
-            _ => Self::Function(
-                (1..).zip([F1, F2, F3, F4, F5, F6, F7, F8, F9, F10, F11, F12]).find(|f| f.1 == *named)?.0,
-            ),
-        })
+            _ => ((1..).zip([F1, F2, F3, F4, F5, F6, F7, F8, F9, F10, F11, F12]).find(|f| f.1 == named))
+                .map_or(Self::Named(named), |(number, _)| Self::Function(number)),
+        }
     }
 }
 
-/// The two names of a key that has gone down. They differ only outside the Latin script.
+/// The names of a key that has gone down. The first two differ only outside the Latin script.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Names {
-    pub reported: Key,
-    pub in_layout: Key,
+    pub reported: Option<Key>,
+    in_layout: Option<Key>,
+    pub position: PhysicalKey,
 }
 
 impl Names {
-    pub fn of(event: &KeyEvent) -> Option<Self> {
-        let in_layout = Key::from_winit(&event.key_without_modifiers())?;
-        let code = event.physical_key.to_scancode().filter(|_| matches!(in_layout, Key::Char(sign) if !is_latin(sign)));
+    pub fn of(event: &KeyEvent) -> Self {
+        let (in_layout, position) = (Key::from_winit(&event.key_without_modifiers()), event.physical_key);
+        let code = position.to_scancode().filter(|_| matches!(in_layout, Some(Key::Char(sign)) if !is_latin(sign)));
         let on_us_keyboard = code.and_then(|code| {
             US_ROWS.iter().find_map(|(first, row)| row.chars().nth(code.checked_sub(*first)? as usize))
         });
-        Some(Self { reported: on_us_keyboard.map_or(in_layout, Key::Char), in_layout })
+        Self { reported: on_us_keyboard.map(Key::Char).or(in_layout), in_layout, position }
     }
 
     pub fn include(&self, key: Key) -> bool {
-        self.reported == key || self.in_layout == key
+        match key {
+            Key::At(code) => self.position == code,
+            _ => [self.reported, self.in_layout].contains(&Some(key)),
+        }
     }
 }
 

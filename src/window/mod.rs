@@ -26,13 +26,18 @@
 mod builder;
 mod connection;
 mod desktop;
+mod drawing_over;
 mod event_thread;
 mod frame;
 mod input;
 mod key;
+#[cfg(not(feature = "ui"))]
+mod no_ui;
 mod presence;
 mod targets;
 mod title;
+#[cfg(feature = "ui")]
+mod ui;
 mod visibility;
 
 use std::{
@@ -41,6 +46,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+#[cfg(feature = "ui")]
+pub use egui;
+pub use winit::{
+    self,
+    keyboard::{KeyCode, NamedKey},
+};
+
+#[cfg(not(feature = "ui"))]
+use self::no_ui as ui;
 use self::{
     builder::Settings,
     desktop::{Desktop, Next},
@@ -75,9 +89,10 @@ where
 
 /// A window, or an offscreen stand-in for one, and its frame loop. Dropping it closes the window.
 pub struct Window {
+    /// Before the desktop, because its user interface keeps the window open.
+    frame: Frame,
     /// Opened for the first frame.
     desktop: Option<Desktop>,
-    frame: Frame,
     settings: Settings,
     /// When the current frame began, if one has.
     began: Option<Instant>,
@@ -161,7 +176,7 @@ impl Window {
         let Some(desktop) = self.desktop.as_mut().filter(|_| frame.is_visible) else {
             return frame.present_offscreen().map(drop);
         };
-        let outcome = desktop.present(&frame.picture()?, &frame.status);
+        let outcome = desktop.present(&frame.picture()?, frame.interface.finish(), &frame.status);
         desktop.unless_destroyed(outcome, &mut frame.input)
     }
 
@@ -172,7 +187,11 @@ impl Window {
         }
         let desktop = match desktop {
             None if settings.offscreen => return Ok(Next::Frame),
-            None => desktop.insert(Desktop::open(frame.gpu(), settings, frame.size, &frame.options)?),
+            None => {
+                let desktop = desktop.insert(Desktop::open(frame.gpu(), settings, frame.size, &frame.options)?);
+                frame.interface.attach(&desktop.window);
+                desktop
+            }
             Some(desktop) => desktop,
         };
         frame.requests.drain(..).for_each(|request| desktop.grant(request));
@@ -199,6 +218,11 @@ impl Window {
                 frame.size = size;
             }
         }
+        if let Some(desktop) = &self.desktop {
+            frame.input.is_grabbed = desktop.grab_cursor(frame.wants_grab, frame.input.is_grabbed);
+        }
+        frame.interface.begin_frame(&mut frame.input);
+        frame.drawing_over.is_shown = false;
         if self.began.replace(now).is_some() {
             frame.seconds += frame.delta;
         }
@@ -211,7 +235,7 @@ impl Window {
                 let outcome = desktop.finish();
                 desktop.unless_destroyed(outcome, &mut self.frame.input)
             }
-            None if self.began.is_some() => self.frame.offscreen()?.finish(),
+            None if self.began.is_some() => self.frame.offscreen()?.0.finish(),
             None => Ok(()),
         }
     }

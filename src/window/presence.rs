@@ -12,21 +12,22 @@ use std::{
 
 use winit::{dpi::PhysicalSize, event::WindowEvent, window::Window};
 
-use super::visibility::Visibility;
+use super::{input::Event, visibility::Visibility};
 use crate::os::lock;
 
 static OPEN: Mutex<Vec<Weak<Mutex<Presence>>>> = Mutex::new(Vec::new());
 
 pub(super) struct Presence {
     window: Arc<Window>,
-    events: Receiver<WindowEvent>,
+    events: Receiver<Event>,
     /// The events that are for the window's next frame.
-    pub input: Vec<WindowEvent>,
+    pub input: Vec<Event>,
     pub visibility: Visibility,
     pub size: [u32; 2],
     /// The pixels that were asked for, until Wayland has told the scale. It does so only after the first frame.
     asked: Option<[u32; 2]>,
     pub is_closed: bool,
+    pub has_focus: bool,
     stop: Option<Arc<AtomicBool>>,
     /// The thread that runs the frame loop, until that has ended.
     pub thread: Option<ThreadId>,
@@ -35,14 +36,15 @@ pub(super) struct Presence {
 impl Presence {
     pub fn register(
         window: Arc<Window>,
-        events: Receiver<WindowEvent>,
+        events: Receiver<Event>,
         visibility: Visibility,
         asked: Option<[u32; 2]>,
         stop: Option<Arc<AtomicBool>>,
     ) -> Arc<Mutex<Self>> {
         let (size, asked) = (window.inner_size().into(), asked.filter(|_| visibility.is_wayland()));
         let (input, is_closed, thread) = (Vec::new(), false, None);
-        let presence = Self { window, events, input, visibility, size, asked, is_closed, stop, thread };
+        let presence =
+            Self { window, events, input, visibility, size, asked, is_closed, has_focus: false, stop, thread };
         let (presence, mut open) = (Arc::new(Mutex::new(presence)), lock(&OPEN));
         open.retain(|other| other.strong_count() > 0);
         open.push(Arc::downgrade(&presence));
@@ -53,13 +55,22 @@ impl Presence {
     pub fn update(&mut self) {
         let mut restored = None;
         for event in self.events.try_iter() {
-            match event {
-                WindowEvent::Resized(size) => self.size = size.into(),
-                WindowEvent::ScaleFactorChanged { .. } => restored = self.asked.take().filter(|&it| it == self.size),
-                WindowEvent::RedrawRequested => self.visibility.redraw_requested(),
-                WindowEvent::CloseRequested | WindowEvent::Destroyed => self.is_closed = true,
-                other => self.input.push(other),
+            if let Event::Window(event) = &event {
+                match *event {
+                    WindowEvent::Resized(size) => self.size = size.into(),
+                    WindowEvent::ScaleFactorChanged { .. } => {
+                        restored = self.asked.take().filter(|&it| it == self.size)
+                    }
+                    WindowEvent::Focused(has_focus) => self.has_focus = has_focus,
+                    WindowEvent::CloseRequested | WindowEvent::Destroyed => self.is_closed = true,
+                    WindowEvent::RedrawRequested => {
+                        self.visibility.redraw_requested();
+                        continue;
+                    }
+                    _ => {}
+                }
             }
+            self.input.push(event);
         }
         if let Some(size) = restored {
             self.request_size(size);

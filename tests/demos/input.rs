@@ -21,6 +21,24 @@ on_every_backend!(
     a_drag_turns_the_volume,
 );
 
+#[test]
+#[cfg(feature = "ui")]
+fn hello_takes_a_caption() {
+    assert!(include_str!("../../examples/hello_ui.rs").lines().count() <= 35);
+    isolated(Server::X11, || {
+        let program = crate::example::example("hello_ui").spawn()?;
+        let mut running = Running { program, window: Observer::find("vkcuda plasma")? };
+        eventually("the title had the caption", || {
+            running.window.xdotool("mousemove 100 76 click 1 key h i").ok()?;
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            running.window.title().contains("| hi").then_some(())
+        });
+        running.window.close()?;
+        anyhow::ensure!(running.program.wait()?.success());
+        Ok(())
+    });
+}
+
 pub const SIZE: [u32; 2] = [160, 90];
 
 pub struct Running {

@@ -4,7 +4,10 @@ use std::process::Command;
 
 use vkcuda::{
     Backend,
-    window::{Button, Key},
+    window::{
+        Button, Key, KeyCode, NamedKey,
+        winit::event::{MouseButton, WindowEvent},
+    },
 };
 
 use crate::{
@@ -81,5 +84,81 @@ fn letter_keys_have_their_latin_names_in_other_scripts() {
             });
         }
         Ok(())
+    });
+}
+
+#[test]
+fn text_positions_and_raw_events_reach_the_frame() {
+    both_ways(Server::X11, || {
+        let gpu = open(Backend::Cpu);
+        let mut window = builder(&gpu, "text", None).build()?;
+        window.next_frame()?;
+        let screen = Observer::find("text")?;
+        screen.xdotool("key Shift_L")?;
+        assert!(Command::new("setxkbmap").arg("fr").status()?.success());
+        window.next_frame()?;
+        // The keys that a US keyboard calls W, Q, 2 and C, and then Delete.
+        screen.xdotool(
+            "key 25 keydown 50 key 24 keyup 50 key 11 keydown 37 key 54 keyup 37 mousemove 9 9 click 8 key 119",
+        )?;
+        let (mut text, mut saw_position, mut saw_button) = (String::new(), false, false);
+        eventually("Delete was pressed", || {
+            let frame = window.next_frame().unwrap()?;
+            text += frame.text();
+            assert_eq!(frame.pressed(Key::At(KeyCode::KeyW)), frame.pressed(Key::Char('z')));
+            saw_position |= frame.held(Key::At(KeyCode::KeyW));
+            let is_back = |event: &_| matches!(event, WindowEvent::MouseInput { button: MouseButton::Back, .. });
+            saw_button |= frame.events().iter().any(is_back);
+            frame.presses().contains(&Key::Named(NamedKey::Delete)).then_some(())
+        });
+        assert_eq!((&*text, saw_position, saw_button), ("zAé", true, true));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_grabbed_cursor_moves_without_end() {
+    both_ways(Server::X11, || {
+        let gpu = open(Backend::Cpu);
+        let mut window = builder(&gpu, "grab", None).build()?;
+        window.next_frame()?;
+        let screen = Observer::find("grab")?;
+        screen.xdotool("mousemove 60 40")?;
+        for grab in [true, false] {
+            eventually("the grab changed", || {
+                let frame = window.next_frame().unwrap()?;
+                frame.grab_cursor(grab);
+                (frame.is_cursor_grabbed() == grab).then_some(())
+            });
+            screen.xdotool(&format!("{}key Return", "mousemove_relative 100 3 ".repeat(10)))?;
+            let mut motion = [0.0; 2];
+            eventually("Enter was pressed", || {
+                let frame = window.next_frame().unwrap()?;
+                motion = [0, 1].map(|axis| motion[axis] + frame.mouse().motion()[axis]);
+                frame.pressed(Key::Enter).then_some(())
+            });
+            assert_eq!(screen.cursor()?[0] < 120, grab);
+            assert!(if grab { motion == [1000.0, 30.0] } else { motion[0] < 120.0 }, "{motion:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_dropped_file_is_reported_for_one_frame() {
+    both_ways(Server::X11, || {
+        let (gpu, folder) = (open(Backend::Cpu), tempfile::tempdir()?);
+        let path = folder.path().canonicalize()?.join("my photo.png");
+        std::fs::write(&path, "")?;
+        let mut window = builder(&gpu, "drop", None).build()?;
+        window.next_frame()?;
+        let uri = format!("file://{}\r\n", path.display()).replace(' ', "%20");
+        let dropping = std::thread::spawn(move || Observer::find("drop")?.drop_files(&uri));
+        let files = eventually("the file came", || {
+            Some(window.next_frame().unwrap()?.dropped_files().to_vec()).filter(|files| !files.is_empty())
+        });
+        assert_eq!(files, [path]);
+        assert!(window.next_frame()?.unwrap().dropped_files().is_empty());
+        dropping.join().unwrap()
     });
 }

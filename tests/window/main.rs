@@ -5,6 +5,7 @@ mod borrowed;
 #[path = "../common/mod.rs"]
 mod common;
 mod desktop;
+mod drawing_over;
 mod frames;
 mod heap;
 mod input;
@@ -19,6 +20,8 @@ mod scaling;
 mod show;
 mod stand_in;
 mod swapchains;
+#[cfg(feature = "ui")]
+mod ui;
 mod validation;
 mod wayland;
 mod x11;

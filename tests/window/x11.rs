@@ -6,8 +6,15 @@ use anyhow::Result;
 use winit::{dpi::PhysicalSize, event_loop::EventLoop, platform::x11::EventLoopBuilderExtX11, window::Window};
 use x11rb::{
     connection::Connection,
-    protocol::xproto::{AtomEnum, ClientMessageEvent, ConfigureWindowAux, ConnectionExt, EventMask, ImageFormat},
+    protocol::{
+        Event,
+        xproto::{
+            AtomEnum, ClientMessageEvent, ConfigureWindowAux, ConnectionExt, EventMask, ImageFormat, PropMode,
+            SELECTION_NOTIFY_EVENT, SelectionNotifyEvent, WindowClass,
+        },
+    },
     rust_connection::RustConnection,
+    wrapper::ConnectionExt as _,
 };
 
 use crate::isolation::eventually;
@@ -76,6 +83,49 @@ impl Observer {
         let event =
             ClientMessageEvent::new(32, self.id, atom(b"WM_PROTOCOLS")?, [atom(b"WM_DELETE_WINDOW")?, 0, 0, 0, 0]);
         Ok(self.connection.send_event(false, self.id, EventMask::NO_EVENT, event)?.check()?)
+    }
+
+    /// Where the cursor is, from the window's corner.
+    pub fn cursor(&self) -> Result<[i16; 2]> {
+        let pointer = self.connection.query_pointer(self.id)?.reply()?;
+        Ok([pointer.win_x, pointer.win_y])
+    }
+
+    /// What a file manager does, by the XDND protocol. The window must be taking events meanwhile.
+    pub fn drop_files(&self, uri_list: &str) -> Result<()> {
+        let (x, source) = (&self.connection, self.connection.generate_id()?);
+        let atom = |name: &str| anyhow::Ok(x.intern_atom(false, name.as_bytes())?.reply()?.atom);
+        let send = |name, words: [u32; 5]| {
+            let event = ClientMessageEvent::new(32, self.id, atom(name)?, words);
+            anyhow::Ok(x.send_event(false, self.id, EventMask::NO_EVENT, event)?.check()?)
+        };
+        x.create_window(
+            0,
+            source,
+            x.setup().roots[0].root,
+            0,
+            0,
+            1,
+            1,
+            0,
+            WindowClass::INPUT_ONLY,
+            0,
+            &Default::default(),
+        )?;
+        x.set_selection_owner(source, atom("XdndSelection")?, x11rb::CURRENT_TIME)?;
+        send("XdndEnter", [source, 5 << 24, atom("text/uri-list")?, 0, 0])?;
+        send("XdndPosition", [source, 0, 0, x11rb::CURRENT_TIME, atom("XdndActionCopy")?])?;
+        let request = loop {
+            if let Event::SelectionRequest(request) = x.wait_for_event()? {
+                break request;
+            }
+        };
+        let (time, requestor, selection) = (request.time, request.requestor, request.selection);
+        let (target, property, response_type) = (request.target, request.property, SELECTION_NOTIFY_EVENT);
+        x.change_property8(PropMode::REPLACE, requestor, property, target, uri_list.as_bytes())?;
+        let answer = SelectionNotifyEvent { response_type, sequence: 0, time, requestor, selection, target, property };
+        x.send_event(false, requestor, EventMask::NO_EVENT, answer)?;
+        send("XdndDrop", [source, 0, x11rb::CURRENT_TIME, 0, 0])
     }
 
     /// Gives the window the keyboard, and sends it real input.
