@@ -102,7 +102,7 @@ fn links_permissions_and_pipes_outlast_a_write() {
 #[test]
 fn a_name_that_does_not_say_its_format_is_refused() {
     let folder = Folder::with_kernel("put(1);");
-    for name in ["waves.cu", "clip.mp4", "map.ktx2", "light.pfm", "Makefile", "a.png.bak"] {
+    for name in ["waves.cu", "clip.avi", "map.ktx2", "light.pfm", "Makefile", "a.png.bak"] {
         folder.write(name, "mine");
         folder.run(Backend::Cpu, &format!("-o {name}")).fails(2, &[name, ".png or .jpg"]);
         folder.run(Backend::Cpu, &format!("-o out.png --trace {name}")).fails(2, &[name, ".json"]);

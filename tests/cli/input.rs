@@ -1,9 +1,13 @@
 //! The pictures that `--input` takes.
 
-use std::process::Command;
+use std::{
+    io::{Cursor, Write},
+    process::Command,
+};
 
 use image::{
-    ExtendedColorType, GrayImage, ImageBuffer, ImageEncoder, LumaA, Rgb, RgbImage, RgbaImage, codecs::jpeg::JpegEncoder,
+    DynamicImage, ExtendedColorType, GrayImage, ImageBuffer, ImageEncoder, ImageFormat, LumaA, Rgb, RgbImage,
+    RgbaImage, codecs::jpeg::JpegEncoder,
 };
 use vkcuda::Backend;
 
@@ -17,6 +21,7 @@ on_every_backend!(
     grey_with_alpha_keeps_16_bits,
     a_rotated_photo_with_a_wrong_extension_stands_upright,
     the_mip_chain_is_there_and_filtered,
+    what_is_transparent_does_not_darken_the_mip_levels,
 );
 
 const COPY: &str = "vkcuda::store2D(target, frame.format, x, y, tex2D<float4>(frame.input, u, v));";
@@ -77,6 +82,33 @@ fn the_mip_chain_is_there_and_filtered(backend: Backend) {
     assert_eq!(*draw(backend, &folder, "--size 4x1"), [240, 170, 100, 60].map(|grey| [grey, 4, 2, 3]).concat());
 }
 
+fn what_is_transparent_does_not_darken_the_mip_levels(backend: Backend) {
+    let folder =
+        Folder::with_kernel("vkcuda::store2D(target, frame.format, x, y, tex2DLod<float4>(frame.input, u, v, 1));");
+    RgbaImage::from_raw(2, 1, vec![250, 200, 100, 254, 0, 0, 0, 0]).unwrap().save(folder.path("in.png")).unwrap();
+    assert_eq!(*draw(backend, &folder, "--size 1x1"), [250, 200, 100, 127]);
+}
+
+#[test]
+fn every_format_is_known_by_its_content_also_in_a_pipe() {
+    use ImageFormat::*;
+    let folder = Folder::with_kernel(COPY);
+    let stored = DynamicImage::from(RgbImage::from_fn(5, 3, |x, y| Rgb([60 * x as u8, 100 * y as u8, 255])));
+    for format in [WebP, Bmp, Tga, Gif, Tiff, Hdr, OpenExr] {
+        let (mut file, (reader, mut writer)) = (Cursor::new(Vec::new()), std::io::pipe().unwrap());
+        let picture = if matches!(format, Hdr | OpenExr) { stored.to_rgb32f().into() } else { stored.clone() };
+        picture.write_to(&mut file, format).unwrap();
+        writer.write_all(file.get_ref()).unwrap();
+        drop(writer);
+        let name = if format == Tga { "-" } else { "/dev/stdin" };
+        folder.run(Backend::Cpu, &format!("k.cu -i {name} -o out.png")).stdin(reader).ends_with(0);
+        // Radiance's channels share an exponent.
+        let (drawn, most) = (folder.picture("out.png"), if format == Hdr { 2 } else { 0 });
+        assert_eq!(drawn.dimensions(), (5, 3));
+        assert!(drawn.iter().zip(&*stored.to_rgba8()).all(|(one, other)| one.abs_diff(*other) <= most), "{format:?}");
+    }
+}
+
 #[test]
 fn bad_pictures_are_refused_before_compiling() {
     let (folder, photo, palette) =
@@ -85,9 +117,9 @@ fn bad_pictures_are_refused_before_compiling() {
         ("huge.png", &include_bytes!("pictures/oversized.png")[..], "100000x100000, and the limit is 16384"),
         ("cut.jpg", &photo[..photo.len() - 20], "cut short"),
         ("cut.png", &palette[..palette.len() - 24], "end of file"),
-        ("empty.png", b"", "neither PNG nor JPEG"),
-        ("page.jpg", b"<html>Not found</html>", "neither PNG nor JPEG"),
-        ("web.png", b"RIFF\0\0\0\0WEBPVP8 ", "webp"),
+        ("empty.png", b"", "not PNG, JPEG, WebP"),
+        ("page.jpg", b"<html>Not found</html>", "not PNG, JPEG, WebP"),
+        ("map.png", b"DDS |\0\0\0", "dds"),
     ] {
         folder.write(name, bytes);
         folder.run(Backend::Cpu, &format!("k.cu -i {name} -o out.png")).fails(1, &[name, cause]);

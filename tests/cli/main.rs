@@ -2,9 +2,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod declarations;
 mod desktop;
 mod drawing;
 mod files;
+mod gallery;
 mod in_queue;
 mod input;
 #[path = "../window/isolation.rs"]
@@ -12,6 +14,8 @@ mod input;
 mod isolation;
 mod playground;
 mod program;
+mod recording;
+mod session;
 mod usage;
 #[path = "../window/x11.rs"]
 #[allow(dead_code, reason = "these tests open no window of their own")]

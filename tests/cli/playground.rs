@@ -12,16 +12,16 @@ use crate::{
     x11::Observer,
 };
 
-on_every_backend!(keys_and_mouse_reach_the_kernel, every_way_of_saving_reloads, a_trap_closes_the_window);
+on_every_backend!(keys_and_mouse_reach_the_kernel, every_way_of_saving_reloads, a_trap_ends_a_run_of_some_frames);
 
 #[track_caller]
-fn await_title(window: &Observer, words: &str) -> String {
+pub fn await_title(window: &Observer, words: &str) -> String {
     eventually(&format!("the title said {words:?}"), || Some(window.title()).filter(|title| title.contains(words)))
 }
 
 /// Waits until the first pixels on the screen hold these numbers of 24 bits.
 #[track_caller]
-fn await_numbers<const N: usize>(window: &Observer, numbers: [u32; N]) {
+pub fn await_numbers<const N: usize>(window: &Observer, numbers: [u32; N]) {
     window.await_pixels([N as u32, 1], &numbers.map(|number| (number | 0xff << 24).to_le_bytes()).concat(), numbers);
 }
 
@@ -107,11 +107,11 @@ fn every_way_of_saving_reloads(backend: Backend) {
     });
 }
 
-fn a_trap_closes_the_window(backend: Backend) {
+fn a_trap_ends_a_run_of_some_frames(backend: Backend) {
     isolated(Server::X11, || {
         let folder = Folder::with_kernel("if (frame.index == 3) __trap(); put(1);");
         folder.run(backend, "k.cu --size 64x64 --frames 3").ends_with(0);
-        folder.run(backend, "k.cu --size 64x64").fails(1, &["error: "]);
+        folder.run(backend, "k.cu --size 64x64 --frames 99").fails(1, &["error: "]);
         Ok(())
     });
 }

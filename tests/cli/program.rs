@@ -35,6 +35,14 @@ extern "C" __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame fram
     )
 }
 
+/// The same for a demo whose `declarations` start in line 4. Its other `kernels` come before `render`.
+pub fn demo(declarations: &str, kernels: &str, body: &str) -> String {
+    let render = kernel(body).replace("vkcuda::Frame frame)", "vkcuda::Frame frame, Demo demo)");
+    format!(
+        "#include <vkcuda_demo.cuh>\n\nstruct Demo {{\n{declarations}\n}};\nVKCUDA_DEMO(Demo);\n{kernels}\n{render}"
+    )
+}
+
 pub fn words(picture: &RgbaImage) -> Vec<u32> {
     picture.pixels().map(|pixel| u32::from_le_bytes(pixel.0)).collect()
 }

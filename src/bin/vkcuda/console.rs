@@ -21,12 +21,15 @@ pub fn note(text: impl Display) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
-pub fn report(error: &anyhow::Error) {
+/// Prints an error, and gives what it printed.
+pub fn report(error: &anyhow::Error) -> String {
     // The library's messages already quote their sources.
     let text = error.chain().map(ToString::to_string).reduce(|text, cause| match text.contains(&cause) {
         true => text,
         false => format!("{text}: {cause}"),
     });
     // The library's remedy for a timeout names its builder, and here the same choice is an option.
-    note(format_args!("error: {}", text.unwrap_or_default().replace("GpuBuilder::timeout", "--timeout")));
+    let text = format!("error: {}", text.unwrap_or_default().replace("GpuBuilder::timeout", "--timeout"));
+    note(&text);
+    text
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use vkcuda::{Backend, Gpu, GpuBuilder, PresentOptions, Route};
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
 #[derive(clap::Args, Debug)]
 pub struct DeviceChoice {
     /// What runs the kernels; auto takes a GPU, or else the CPU
@@ -43,6 +45,10 @@ impl DeviceChoice {
         self.route.into_iter().fold(PresentOptions::new(), PresentOptions::with_route)
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
     pub fn builder(&self) -> GpuBuilder {
         let mut builder = Gpu::builder().cpu_fallback(true);
         if let Some(backend) = self.backend.0 {
@@ -51,6 +57,6 @@ impl DeviceChoice {
         if let Some(index) = self.index {
             builder = builder.device_index(index);
         }
-        self.timeout.into_iter().fold(builder, GpuBuilder::timeout)
+        builder.timeout(self.timeout())
     }
 }

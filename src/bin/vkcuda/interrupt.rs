@@ -33,12 +33,21 @@ pub fn catch() -> Result<Arc<AtomicBool>> {
     }
     thread::Builder::new().name("interrupt".into()).spawn(move || {
         if signals.read_exact(&mut [0]).is_ok() {
-            thread::sleep(GRACE);
-            let _alone = MAY_EXIT.write();
-            low_level::exit(exit_status().unwrap_or(1).into());
+            exit_after_grace(1);
         }
     })?;
     Ok(stop)
+}
+
+/// Ends the process unless it ends by itself soon. Closing a device would wait for a kernel that may never return.
+pub fn end_soon(status: u8) -> Result<()> {
+    Ok(thread::Builder::new().name("exit".into()).spawn(move || exit_after_grace(status)).map(drop)?)
+}
+
+fn exit_after_grace(status: u8) {
+    thread::sleep(GRACE);
+    let _alone = MAY_EXIT.write();
+    low_level::exit(exit_status().unwrap_or(status).into());
 }
 
 /// The status to exit with, once a signal has come.

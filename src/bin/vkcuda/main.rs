@@ -10,7 +10,7 @@ mod run;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser, error::ErrorKind};
 use vkcuda::Survey;
 
 /// Runs CUDA kernels on Vulkan images, and checks what this machine can do.
@@ -18,7 +18,7 @@ use vkcuda::Survey;
 #[command(name = "vkcuda", version)]
 enum Command {
     /// Shows a kernel's picture in a window and reloads it when it is saved, or saves the picture
-    Run(run::Options),
+    Run(Box<run::Options>),
     /// Lists devices, their pairing and library versions, and says how to fix what is missing
     Info {
         /// Print JSON
@@ -32,7 +32,10 @@ enum Command {
 fn main() -> ExitCode {
     quieten_mesa();
     let outcome = match Command::parse() {
-        Command::Run(options) => run::run(&options),
+        Command::Run(options) => match options.check() {
+            Ok(()) => run::run(&options),
+            Err(conflict) => Command::command().error(ErrorKind::ArgumentConflict, conflict).exit(),
+        },
         Command::Info { json } => info(json),
         Command::Check(options) => check::run(&options),
     };

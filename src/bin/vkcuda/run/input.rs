@@ -1,19 +1,65 @@
-//! The picture that `--input` names.
+//! The pictures that `--input` names.
 
 use std::{
     fs::File,
     hint,
-    io::{BufRead, BufReader, Seek},
+    io::{self, BufRead, BufReader, Read, Seek},
     path::Path,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use vkcuda::{Format, Gpu, Image, ImageDesc};
 
 use super::options::LONGEST_SIDE;
 
-/// An RGBA picture of 8 or 16 bits, the right way up and with its values as stored.
+const FORMATS: &str = "PNG, JPEG, WebP, BMP, TGA, GIF, TIFF, Radiance HDR or EXR";
+const MOST_PIPED_BYTES: u64 = 1 << 30;
+
+/// The pictures on the device.
+pub struct Inputs {
+    given: Vec<Image>,
+    /// One transparent black pixel.
+    absent: Image,
+}
+
+impl Inputs {
+    pub fn upload(gpu: &Gpu, pictures: Vec<Picture>) -> Result<Self> {
+        let given = pictures.into_iter().map(|picture| picture.upload(gpu)).collect::<Result<_>>()?;
+        Ok(Self { given, absent: gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 1, 1))? })
+    }
+
+    pub fn has(&self, number: usize) -> bool {
+        number < self.given.len()
+    }
+
+    pub fn get(&self, number: usize) -> &Image {
+        self.given.get(number).unwrap_or(&self.absent)
+    }
+
+    pub fn replace(&mut self, number: usize, image: Image) {
+        self.given[number] = image;
+    }
+}
+
+/// Whether a picture can be read only once.
+pub fn is_pipe(path: &Path) -> bool {
+    path == "-" || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// Copies what a pipe gives to a file that has no name, because decoders seek.
+pub fn copy_if_pipe(path: &Path) -> Result<Option<File>> {
+    let copy = || {
+        let pipe: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut file = tempfile::tempfile()?;
+        let bytes = io::copy(&mut pipe.take(MOST_PIPED_BYTES + 1), &mut file)?;
+        ensure!(bytes <= MOST_PIPED_BYTES, "the limit for a pipe is {} MiB", MOST_PIPED_BYTES >> 20);
+        Ok(file)
+    };
+    is_pipe(path).then(copy).transpose().with_context(|| format!("cannot read the picture {}", path.display()))
+}
+
+/// An RGBA picture of 8 or 16 bits or of floats, the right way up and with its values as stored.
 pub struct Picture(DynamicImage);
 
 /// One transparent black pixel.
@@ -24,28 +70,36 @@ impl Default for Picture {
 }
 
 impl Picture {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::decode(path).with_context(|| format!("cannot read the picture {}", path.display()))
+    /// `copy` has what `path` gave, where that was a pipe which has been read already.
+    pub fn read(path: &Path, copy: Option<&Path>) -> Result<Self> {
+        let piped = if copy.is_some() { None } else { copy_if_pipe(path)? };
+        let decode = || Self::decode(&piped.map_or_else(|| File::open(copy.unwrap_or(path)), Ok)?);
+        decode().with_context(|| format!("cannot read the picture {}", path.display()))
     }
 
-    fn decode(path: &Path) -> Result<Self> {
+    fn decode(mut file: &File) -> Result<Self> {
+        let mut start = Vec::new();
+        file.rewind().and_then(|()| file.take(32).read_to_end(&mut start)).and_then(|_| file.rewind())?;
         // By its content, whatever its name.
-        let reader = ImageReader::new(BufReader::new(File::open(path)?)).with_guessed_format()?;
-        let format = match reader.format() {
-            Some(format @ (ImageFormat::Png | ImageFormat::Jpeg)) => format,
-            Some(other) => bail!("it is {}, and only PNG and JPEG are read", other.to_mime_type()),
-            None => bail!("it is neither PNG nor JPEG"),
-        };
+        let format = if is_tga(&start) { Some(ImageFormat::Tga) } else { image::guess_format(&start).ok() };
+        let format = format.with_context(|| format!("it is not {FORMATS}"))?;
+        ensure!(format.reading_enabled(), "it is {}, and not {FORMATS}", format.to_mime_type());
+        if format == ImageFormat::Jpeg {
+            // The decoder would fill in the missing part and say nothing.
+            ensure!(jpeg_has_end(BufReader::new(file))?, "the file is cut short");
+            file.rewind()?;
+        }
+        let mut reader = ImageReader::with_format(BufReader::new(file), format);
+        if matches!(format, ImageFormat::Tiff | ImageFormat::Gif) {
+            // These count the picture itself against a limit of their own. Its size is checked below.
+            reader.no_limits();
+        }
         let mut decoder = reader.into_decoder()?;
         let (width, height) = decoder.dimensions();
         ensure!(
             width.max(height) <= LONGEST_SIDE,
             "it is {width}x{height}, and the limit is {LONGEST_SIDE} pixels a side"
         );
-        if format == ImageFormat::Jpeg {
-            // The decoder would fill in the missing part and say nothing.
-            ensure!(jpeg_has_end(BufReader::new(File::open(path)?))?, "the file is cut short");
-        }
         let (orientation, colour) = (decoder.orientation()?, decoder.color_type());
         let channel_bytes = colour.bytes_per_pixel() / colour.channel_count();
         // Turning and converting each hold two copies. A progressive JPEG has two bytes a sample besides.
@@ -57,7 +111,11 @@ impl Picture {
             .with_context(|| format!("it is {width}x{height}"))?;
         let mut picture = DynamicImage::from_decoder(decoder)?;
         picture.apply_orientation(orientation);
-        Ok(Self(if channel_bytes == 1 { picture.into_rgba8().into() } else { picture.into_rgba16().into() }))
+        Ok(Self(match channel_bytes {
+            1 => picture.into_rgba8().into(),
+            2 => picture.into_rgba16().into(),
+            _ => picture.into_rgba32f().into(),
+        }))
     }
 
     pub fn size(&self) -> [u32; 2] {
@@ -67,16 +125,26 @@ impl Picture {
     /// Makes an RGBA image of the picture's depth, with every mip level.
     pub fn upload(self, gpu: &Gpu) -> Result<Image> {
         let ([width, height], texels) = (self.size(), self.0);
-        let format = if texels.as_rgba8().is_some() { Format::Rgba8Unorm } else { Format::Rgba16Unorm };
+        let format = match texels {
+            DynamicImage::ImageRgba8(_) => Format::Rgba8Unorm,
+            DynamicImage::ImageRgba16(_) => Format::Rgba16Unorm,
+            _ => Format::Rgba32Float,
+        };
         let upload = || {
             let image = gpu.image(&ImageDesc::new_2d(format, width, height).with_all_levels())?;
             image.write(0, texels.as_bytes())?;
             let mut stream = gpu.stream()?;
-            stream.scope(|cuda| cuda.generate_mips(&image))?;
+            stream.scope(|cuda| cuda.generate_mips_by_alpha(&image))?;
             stream.wait().map(|()| image)
         };
         upload().with_context(|| format!("cannot upload an input picture of {width}x{height}"))
     }
+}
+
+/// TGA has no signature, but only a few values can stand for its palette, its type and its bits a pixel.
+fn is_tga(start: &[u8]) -> bool {
+    let has_type = matches!(start, [_, 1, 1 | 9, ..] | [_, 0 | 1, 2 | 3 | 10 | 11, ..]);
+    has_type && matches!(start.get(16), Some(8 | 15 | 16 | 24 | 32))
 }
 
 /// Asks for the memory once in a way that can fail, because the decoders abort where they do not get it.

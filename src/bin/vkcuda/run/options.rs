@@ -2,25 +2,41 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
 use clap::{
     Args, ValueEnum,
     builder::{PathBufValueParser, TypedValueParser},
 };
 use vkcuda::{Format, PresentOptions, ToneCurve};
 
-use super::{compiler::CompilerOptions, destination, output::Output};
+use super::{
+    compiler::CompilerOptions,
+    demo::Setting,
+    destination,
+    output::{FileFormat, Output},
+    pixels::Light,
+    video::Container,
+};
 use crate::device::DeviceChoice;
 
-/// The limit on the width and the height of the target and of the input picture.
+/// The limit on the width and the height of the target and of every other image.
 pub const LONGEST_SIDE: u32 = 16_384;
+pub const MOST_INPUTS: usize = 4;
+
+const FPS: f64 = 60.0;
+/// A GIF counts in hundredths of a second, and players slow down frames that are shorter than two of them.
+const GIF_FPS: f64 = 50.0;
+const VIDEO_SECONDS: f64 = 5.0;
 
 const AFTER_HELP: &str = r#"The file defines this kernel, which is launched with at least one thread for each pixel:
   #include <vkcuda.cuh>
   __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)
+With <vkcuda_demo.cuh> it can also declare passes, buffers, images and parameters.
 
-Keys:
+Keys, with Ctrl if the demo reads the keyboard:
   Space  pause    . or Right  step           R         restart
-  S      save     F or F11    full screen    Q or Esc  quit"#;
+  S      save     F or F11    full screen    Q or Esc  quit
+  H      hide the parameters and warnings"#;
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
@@ -52,15 +68,31 @@ pub struct Options {
     #[arg(long, value_name = "CURVE", default_value = "clip", ignore_case = true)]
     tone_curve: Curve,
 
-    /// Stop after this many frames [default: 1 with --output]
+    /// Stop after this many frames [default: 1 for a picture, 5 seconds for a video]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) frames: Option<u32>,
 
-    /// A PNG or JPEG picture, which the kernel reads as frame.input
-    #[arg(short, long, value_name = "FILE")]
-    pub(super) input: Option<PathBuf>,
+    /// Give one of the demo's parameters a value
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    pub(super) settings: Vec<Setting>,
 
-    /// Open no window and save the last frame or, to a name such as frame-%04d.png, every frame
+    /// A picture for the kernels to read, or - for standard input; up to four
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) input: Vec<PathBuf>,
+
+    /// The time of the first frame
+    #[arg(long, value_name = "SECONDS", default_value_t = 0.0, allow_negative_numbers = true, value_parser = parse_start)]
+    pub(super) start: f64,
+
+    /// The frames in a second of the output [default: 60, and 50 for a GIF]
+    #[arg(long, value_name = "RATE", requires = "output", value_parser = parse_fps)]
+    fps: Option<f64>,
+
+    /// The bits in a channel of a PNG; 16 needs a float format
+    #[arg(long, value_name = "BITS", default_value = "8", requires = "output")]
+    depth: Depth,
+
+    /// Open no window, and save the last frame, every frame (frame-%04d.png) or a video: PNG, JPEG, EXR, MP4, WebM, GIF
     #[arg(short, long, value_name = "FILE.png", value_parser = PathBufValueParser::new().try_map(Output::parse))]
     pub(super) output: Option<Output>,
 
@@ -85,17 +117,57 @@ pub struct Options {
 }
 
 impl Options {
-    pub(super) fn present_options(&self) -> PresentOptions {
+    /// Refuses options that do not go together.
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.input.len() <= MOST_INPUTS, "the limit is {MOST_INPUTS} input pictures");
+        let format = self.output.as_ref().map(|output| output.format);
+        let has_depth = self.depth == Depth::Eight || format == Some(FileFormat::Png);
+        ensure!(has_depth, "--depth 16 is for PNG files");
+        let has_floats = !matches!(self.format, TargetFormat::Rgba8);
+        ensure!(has_floats || !self.saves_floats(), "EXR and 16-bit PNG need --format rgba16f or rgba32f");
+        let is_gif = format == Some(FileFormat::Video(Container::Gif));
+        ensure!(!is_gif || self.fps() <= GIF_FPS, "the limit for a GIF is --fps {GIF_FPS}");
+        Ok(())
+    }
+
+    pub(super) fn fps(&self) -> f64 {
+        let is_gif = self.output.as_ref().and_then(Output::container) == Some(Container::Gif);
+        self.fps.unwrap_or(if is_gif { GIF_FPS } else { FPS })
+    }
+
+    pub(super) fn frames_to_save(&self) -> u32 {
+        let is_video = self.output.as_ref().and_then(Output::container).is_some();
+        self.frames.unwrap_or(if is_video { (VIDEO_SECONDS * self.fps()).ceil() as u32 } else { 1 })
+    }
+
+    /// Whether the output is made from the target itself, and not from the 8 bits that are presented.
+    pub(super) fn saves_floats(&self) -> bool {
+        self.depth == Depth::Sixteen || self.output.as_ref().is_some_and(|output| output.format == FileFormat::Exr)
+    }
+
+    pub(super) fn light(&self) -> Light {
         let tone_curve = match self.tone_curve {
             Curve::Clip => ToneCurve::Clip,
             Curve::Reinhard => ToneCurve::Reinhard,
             Curve::Aces => ToneCurve::Aces,
         };
+        Light { stops: self.exposure, tone_curve, is_linear: self.linear_light }
+    }
+
+    pub(super) fn present_options(&self) -> PresentOptions {
         (self.device.present_options().with_vsync(!self.no_vsync).with_linear_light(self.linear_light))
             .with_exposure(self.exposure)
-            .with_tone_curve(tone_curve)
+            .with_tone_curve(self.light().tone_curve)
             .with_ten_bits(!matches!(self.format, TargetFormat::Rgba8))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Depth {
+    #[value(name = "8")]
+    Eight,
+    #[value(name = "16")]
+    Sixteen,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -125,7 +197,15 @@ impl From<TargetFormat> for Format {
     }
 }
 
-fn parse_trace(path: PathBuf) -> anyhow::Result<PathBuf> {
+fn parse_fps(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.01..=1000.0).contains(rate)).ok_or("a rate is a number from 0.01 to 1000")
+}
+
+fn parse_start(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&seconds: &f64| (seconds as f32).is_finite()).ok_or("a time is a number of seconds")
+}
+
+fn parse_trace(path: PathBuf) -> Result<PathBuf> {
     destination::choose_format(&path, &[("json", ())]).map(|()| path)
 }
 

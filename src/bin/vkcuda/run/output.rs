@@ -1,31 +1,43 @@
-//! What `--output` names: one picture, or one for each frame.
+//! What `--output` names: one picture, one for each frame, or a video.
 
 use std::{
     ffi::OsStr,
-    io::Write,
-    ops::Deref,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use image::{
-    ImageBuffer, ImageFormat, Rgba,
-    codecs::{jpeg::JpegEncoder, png::PngEncoder},
+use anyhow::{Result, bail, ensure};
+
+use super::{
+    destination::{Destination, InUse, choose_format, folder_of, resolve},
+    pixels::Pixels,
+    video::Container,
 };
 
-use super::destination::{Destination, InUse, choose_format, folder_of, resolve};
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileFormat {
+    Png,
+    Jpeg,
+    Exr,
+    Video(Container),
+}
 
-const FORMATS: &[(&str, ImageFormat)] =
-    &[("png", ImageFormat::Png), ("jpg", ImageFormat::Jpeg), ("jpeg", ImageFormat::Jpeg)];
-const JPEG_QUALITY: u8 = 92;
+const FORMATS: &[(&str, FileFormat)] = &[
+    ("png", FileFormat::Png),
+    ("jpg", FileFormat::Jpeg),
+    ("jpeg", FileFormat::Jpeg),
+    ("exr", FileFormat::Exr),
+    ("mp4", FileFormat::Video(Container::Mp4)),
+    ("webm", FileFormat::Video(Container::WebM)),
+    ("gif", FileFormat::Video(Container::Gif)),
+];
 const MOST_DIGITS: usize = 20;
 
 #[derive(Clone)]
 pub struct Output {
     path: PathBuf,
     numbering: Option<Numbering>,
-    format: ImageFormat,
+    pub format: FileFormat,
 }
 
 /// A file name with a number in it.
@@ -38,9 +50,14 @@ struct Numbering {
 
 impl Output {
     pub fn parse(path: PathBuf) -> Result<Self> {
-        let format =
-            choose_format(&path, FORMATS).map_err(|error| anyhow!("only PNG and JPEG are written: {error}"))?;
-        Ok(Self { numbering: Numbering::parse(path.file_name().unwrap_or_default().as_bytes())?, path, format })
+        let format = choose_format(&path, FORMATS)?;
+        let numbering = Numbering::parse(path.file_name().unwrap_or_default().as_bytes())?;
+        ensure!(numbering.is_none() || !matches!(format, FileFormat::Video(_)), "a video's name has no frame number");
+        Ok(Self { numbering, path, format })
+    }
+
+    pub fn container(&self) -> Option<Container> {
+        if let FileFormat::Video(container) = self.format { Some(container) } else { None }
     }
 
     pub fn is_numbered(&self) -> bool {
@@ -58,8 +75,17 @@ impl Output {
         names.filter_map(|name| numbering.index_in(name.as_bytes())).filter(|&index| index < frames).try_for_each(check)
     }
 
-    pub fn save(&self, index: u32, pixels: &Pixels<&[u8]>) -> Result<()> {
-        Destination::new(self.path_of(index)).write(|writer| pixels.encode(self.format, writer))
+    pub fn destination(&self, index: u32) -> Destination {
+        Destination::new(self.path_of(index))
+    }
+
+    /// Saves a picture.
+    pub fn save(&self, index: u32, size: [u32; 2], pixels: Pixels<'_>) -> Result<()> {
+        self.destination(index).write(|writer| match self.format {
+            FileFormat::Jpeg => pixels.write_jpeg(size, writer),
+            FileFormat::Exr => pixels.write_exr(size, writer),
+            _ => pixels.write_png(size, writer),
+        })
     }
 
     fn path_of(&self, index: u32) -> PathBuf {
@@ -100,21 +126,5 @@ impl Numbering {
 
     fn index_in(&self, name: &[u8]) -> Option<u32> {
         str::from_utf8(name.strip_prefix(&*self.before)?.strip_suffix(&*self.after)?).ok()?.parse().ok()
-    }
-}
-
-/// A frame that has been read back.
-pub struct Pixels<Bytes>(ImageBuffer<Rgba<u8>, Bytes>);
-
-impl<Bytes: Deref<Target = [u8]>> Pixels<Bytes> {
-    pub fn new([width, height]: [u32; 2], bytes: Bytes) -> Result<Self> {
-        ImageBuffer::from_raw(width, height, bytes).map(Self).context("the frame has too few pixels")
-    }
-
-    pub fn encode(&self, format: ImageFormat, writer: &mut dyn Write) -> Result<()> {
-        Ok(match format {
-            ImageFormat::Jpeg => JpegEncoder::new_with_quality(writer, JPEG_QUALITY).encode_image(&self.0),
-            _ => self.0.write_with_encoder(PngEncoder::new(writer)),
-        }?)
     }
 }

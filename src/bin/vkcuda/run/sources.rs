@@ -1,14 +1,15 @@
-//! The files that a kernel is made from.
+//! The files that a demo or a picture is made from.
 
 use std::{
     collections::HashSet,
     ffi::OsStr,
     fs,
+    hash::{DefaultHasher, Hash, Hasher},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
-use super::{compiler::CompilerOptions, destination::folder_of};
+use super::destination::folder_of;
 
 /// A larger file is not searched for includes. The library refuses such a source.
 const MOST_BYTES: u64 = 16 << 20;
@@ -16,11 +17,12 @@ const MOST_BYTES: u64 = 16 << 20;
 /// A source file and every place where a header that it includes is looked for, as they were at one moment.
 pub struct Sources {
     files: Vec<(PathBuf, Option<Stamp>)>,
-    pub options: CompilerOptions,
+    /// `None` for a file that includes nothing.
+    include_dirs: Option<Vec<PathBuf>>,
 }
 
 /// Differs after any way of saving a file, or of pointing a link at another.
-#[derive(PartialEq)]
+#[derive(PartialEq, Hash)]
 struct Stamp {
     inode: u64,
     bytes: u64,
@@ -36,9 +38,13 @@ impl Stamp {
 }
 
 impl Sources {
-    pub fn find(main: &Path, options: &CompilerOptions) -> Self {
+    pub fn single(path: &Path) -> Self {
+        Self { files: vec![(path.into(), Stamp::of(path))], include_dirs: None }
+    }
+
+    pub fn find(main: &Path, include_dirs: &[PathBuf]) -> Self {
         let folders = [folder_of(main).to_owned()].into_iter().chain(folder_behind_link(main));
-        let folders: Vec<_> = folders.chain(options.include_dirs.iter().cloned()).collect();
+        let folders: Vec<_> = folders.chain(include_dirs.iter().cloned()).collect();
         let (mut files, mut searched) = (vec![(main.to_owned(), Stamp::of(main))], HashSet::new());
         let mut next = 0;
         while let Some((path, stamp)) = files.get(next) {
@@ -56,7 +62,18 @@ impl Sources {
                 }
             }
         }
-        Self { files, options: options.clone() }
+        Self { files, include_dirs: Some(include_dirs.into()) }
+    }
+
+    pub fn as_they_are_now(&self) -> Self {
+        self.include_dirs.as_ref().map_or_else(|| Self::single(self.main()), |folders| Self::find(self.main(), folders))
+    }
+
+    /// The same in every process of this program, until one of the files is saved.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.files.hash(&mut hasher);
+        hasher.finish()
     }
 
     pub fn main(&self) -> &Path {

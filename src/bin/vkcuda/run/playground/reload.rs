@@ -1,4 +1,4 @@
-//! Compiles a kernel again when one of its files is saved, away from the frame loop.
+//! Loads a demo or a picture again when one of its files is saved, away from the frame loop.
 
 use std::{
     collections::HashSet,
@@ -13,50 +13,51 @@ use std::{
 
 use anyhow::Result;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use vkcuda::Gpu;
 
-use super::{
-    destination::folder_of,
-    kernel::{Kernel, read_source},
-    sources::{Sources, folder_behind_link},
+use crate::{
+    console,
+    run::{
+        destination::folder_of,
+        sources::{Sources, folder_behind_link},
+    },
 };
-use crate::console;
 
 /// An editor saves in several steps, so the files must rest this long before they are read.
 const REST: Duration = Duration::from_millis(30);
 /// The files are also looked at this often, because a network folder sends no events.
 const LOOK_PERIOD: Duration = Duration::from_millis(300);
 
-pub enum Reloaded {
-    /// With the time from noticing the change to having the kernel.
-    Compiled(Kernel, Duration),
-    /// The log has been printed.
-    Failed,
+pub enum News<T> {
+    /// One of the other two follows.
+    Saved,
+    /// With the time from noticing the change to having the result.
+    Loaded(T, Duration),
+    /// With the error, which has been printed.
+    Failed(String),
 }
 
-pub struct Reloader {
-    results: Receiver<Reloaded>,
+pub struct Reloader<T> {
+    news: Receiver<News<T>>,
     is_closing: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Reloader {
-    /// `sources` is from before the running kernel was read, so that no save is missed.
-    pub fn start(gpu: &Gpu, sources: Sources, in_queue: bool) -> Result<Self> {
-        let ((sender, results), is_closing) = (mpsc::channel(), Arc::<AtomicBool>::default());
-        let (gpu, closing) = (gpu.clone(), is_closing.clone());
-        let thread = thread::Builder::new()
-            .name("reload".into())
-            .spawn(move || follow(&gpu, sources, in_queue, &sender, &closing))?;
-        Ok(Self { results, is_closing, thread: Some(thread) })
+impl<T: Send + 'static> Reloader<T> {
+    /// `sources` is from before the files were last read, so that no save is missed.
+    pub fn start(sources: Sources, load: impl Fn(&Sources) -> Result<T> + Send + 'static) -> Result<Self> {
+        let ((sender, news), is_closing) = (mpsc::channel(), Arc::<AtomicBool>::default());
+        let closing = is_closing.clone();
+        let thread =
+            thread::Builder::new().name("reload".into()).spawn(move || follow(sources, load, &sender, &closing))?;
+        Ok(Self { news, is_closing, thread: Some(thread) })
     }
 
-    pub fn poll(&self) -> Option<Reloaded> {
-        self.results.try_recv().ok()
+    pub fn poll(&self) -> Option<News<T>> {
+        self.news.try_recv().ok()
     }
 }
 
-impl Drop for Reloader {
+impl<T> Drop for Reloader<T> {
     /// Waits, because a process must not exit while another of its threads is in NVRTC.
     fn drop(&mut self) {
         self.is_closing.store(true, Ordering::Release);
@@ -67,7 +68,12 @@ impl Drop for Reloader {
     }
 }
 
-fn follow(gpu: &Gpu, mut sources: Sources, in_queue: bool, results: &Sender<Reloaded>, is_closing: &AtomicBool) {
+fn follow<T>(
+    mut sources: Sources,
+    load: impl Fn(&Sources) -> Result<T>,
+    news: &Sender<News<T>>,
+    is_closing: &AtomicBool,
+) {
     let is_open = || !is_closing.load(Ordering::Acquire);
     loop {
         let _watcher = wake_on_changes(&sources);
@@ -76,17 +82,18 @@ fn follow(gpu: &Gpu, mut sources: Sources, in_queue: bool, results: &Sender<Relo
         }
         let noticed = Instant::now();
         while is_open() && sources.have_changed() {
-            sources = Sources::find(sources.main(), &sources.options);
+            sources = sources.as_they_are_now();
             thread::sleep(REST);
         }
         if !is_open() {
             return;
         }
-        let kernel = read_source(Some(sources.main()), &sources.options)
-            .and_then(|source| Kernel::compile(gpu, source, in_queue));
-        // Printed from here, because a window that the editor covers may get no frames.
-        let kernel = kernel.inspect_err(console::report);
-        let _ = results.send(kernel.map_or(Reloaded::Failed, |kernel| Reloaded::Compiled(kernel, noticed.elapsed())));
+        let _ = news.send(News::Saved);
+        let _ = news.send(match load(&sources) {
+            Ok(loaded) => News::Loaded(loaded, noticed.elapsed()),
+            // Printed from here, because a window that the editor covers may get no frames.
+            Err(error) => News::Failed(console::report(&error)),
+        });
     }
 }
 
