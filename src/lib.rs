@@ -39,6 +39,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `window` (default) | the `window` module, on winit |
+//! | `ui` | egui over a window's picture |
 //! | `cli` | the `vkcuda` program |
 //! | `serde` | serialisable ids and descriptions, a trace's JSON, and the `remote` module for other processes |
 //! | `wgpu` | the `wgpu` module, for wgpu 31 |
@@ -78,9 +79,9 @@ pub use present::{PresentOptions, Presented, Presenter, Route, Scaling, ToneCurv
 pub use raw_window_handle;
 pub use sync::{Handoff, QueueProxy};
 pub use types::{
-    AddressMode, Backend, BoundaryMode, DEVICE_HEADER, Filter, Format, FunctionId, Grid, ImageDesc, MATH_HEADER,
-    Numeric, PitchedLayout, ResourceId, Ring, Sampler, Shape, Source, VideoEncoding, VideoFormat, VideoMatrix,
-    VideoRange,
+    AddressMode, Backend, BoundaryMode, DEMO_HEADER, DEVICE_HEADER, Filter, Format, FunctionId, Grid, ImageDesc,
+    MATH_HEADER, Numeric, PitchedLayout, ResourceId, Ring, Sampler, Shape, Source, VideoEncoding, VideoFormat,
+    VideoMatrix, VideoRange,
 };
 
 /// Compiles the Rust in the manual. `docs/across-processes.md` is compiled as the documentation of `remote`.
@@ -108,5 +109,10 @@ mod manual {
     pages! {
         guide = "docs/guide.md",
         presenting = "docs/presenting.md",
+    }
+
+    #[cfg(feature = "ui")]
+    pages! {
+        interface = "docs/interface.md",
     }
 }

@@ -22,7 +22,7 @@ pub use self::{
     pitched::PitchedLayout,
     ring::Ring,
     sampler::{AddressMode, BoundaryMode, Filter, Sampler},
-    source::{DEVICE_HEADER, MATH_HEADER, Source},
+    source::{DEMO_HEADER, DEVICE_HEADER, MATH_HEADER, Source},
     video::{VideoEncoding, VideoFormat, VideoMatrix, VideoRange},
 };
 pub(crate) use self::{id::next_id, video::VideoConversion};

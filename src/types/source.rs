@@ -14,6 +14,9 @@ pub const DEVICE_HEADER: &str = include_str!("../../shaders/include/vkcuda.cuh")
 /// The text of `<vkcuda_math.cuh>`, which has vector maths as in a shader. It is built in too.
 pub const MATH_HEADER: &str = include_str!("../../shaders/include/vkcuda_math.cuh");
 
+/// The text of `<vkcuda_demo.cuh>`, which has the declarations of a demo for `vkcuda run`. It is built in too.
+pub const DEMO_HEADER: &str = include_str!("../../shaders/include/vkcuda_demo.cuh");
+
 /// The most bytes of source text that are accepted.
 const MAX_SOURCE_BYTES: usize = 16 << 20;
 

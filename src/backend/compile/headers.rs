@@ -1,6 +1,6 @@
 //! The headers that are built in, and the toolkit's packages that hold the others.
 
-use crate::types::{DEVICE_HEADER, MATH_HEADER, Source};
+use crate::types::{DEMO_HEADER, DEVICE_HEADER, MATH_HEADER, Source};
 
 /// The name by which a header is included, and its text.
 pub(crate) type Header = (String, String);
@@ -80,6 +80,7 @@ pub(crate) fn headers(source: &Source, toolkit: Toolkit) -> Vec<Header> {
         |folder: &&std::path::PathBuf| !["cuda_runtime.h", "features.h"].iter().any(|it| folder.join(it).exists());
     let own_folders: Vec<_> = source.include_dirs.iter().filter(is_own).collect();
     let mut headers = vec![("vkcuda.cuh".into(), DEVICE_HEADER.into()), ("vkcuda_math.cuh".into(), MATH_HEADER.into())];
+    headers.push(("vkcuda_demo.cuh".into(), DEMO_HEADER.into()));
     for (path, text, names) in STANDARD.iter().chain(of_toolkit) {
         headers.push((format!("vkcuda/{path}"), (*text).into()));
         let names = names.split_whitespace().filter(|name| !own_folders.iter().any(|it| it.join(name).is_file()));
