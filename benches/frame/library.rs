@@ -9,6 +9,7 @@ use vkcuda::{
 
 use crate::{
     design::{Case, Design, Kind, Run},
+    engine::Engine,
     pass::Pass,
 };
 
@@ -77,6 +78,7 @@ enum Consumer {
         target: Box<Image>,
         pass: Pass,
         encoder: Box<Encoder>,
+        engine: Engine,
     },
     /// The queue holds the target throughout. It draws a whole ring in each turn, or without a pass copies one image.
     Queue {
@@ -109,8 +111,9 @@ impl Library {
         } else if kind == Kind::VkcudaFourTimes {
             let (target, mut queue) = (new_target()?, Box::new(gpu.queue(QueueKind::Compute)?));
             queue.acquire(&[&*target, ring.current()])?;
-            let (pass, encoder) = (Pass::new(gpu, ring.items(), &target)?, Box::new(gpu.encoder()?));
-            Consumer::FourTimes { queue, target, pass, encoder }
+            let encoder = gpu.encoder()?.with_accesses(vk::AccessFlags::SHADER_READ | vk::AccessFlags::SHADER_WRITE);
+            let (pass, engine) = (Pass::new(gpu, ring.items(), &target)?, Engine::new(gpu, &queue)?);
+            Consumer::FourTimes { queue, target, pass, encoder: Box::new(encoder), engine }
         } else {
             let target = new_target()?;
             let pass = (kind == Kind::VkcudaBatch).then(|| Pass::new(gpu, ring.items(), &target)).transpose()?;
@@ -142,16 +145,18 @@ impl Library {
                     presenter.present(ring.current())?;
                 }
             }
-            Consumer::FourTimes { queue, pass, encoder, .. } => {
+            Consumer::FourTimes { queue, pass, encoder, engine, .. } => {
                 for _ in 0..frames {
                     // SAFETY: the queue holds the image and the target, and dropping the pass waits for the work.
-                    queue.record(&[], |_, commands| unsafe {
-                        for _ in 0..4 {
-                            encoder.scope(commands, |cuda| fill_next(cuda, ring.current()))?;
-                            pass.draw(commands, 0);
-                        }
-                        Ok(())
-                    })?;
+                    unsafe {
+                        engine.submit(queue, |commands| {
+                            for _ in 0..4 {
+                                encoder.scope(commands, |cuda| fill_next(cuda, ring.current()))?;
+                                pass.draw(commands, 0);
+                            }
+                            Ok(())
+                        })
+                    }?;
                 }
             }
             Consumer::Queue { queue, target, pass: None } => {

@@ -3,6 +3,7 @@
 mod baseline;
 mod demo;
 mod design;
+mod engine;
 mod frames;
 mod heap;
 mod library;

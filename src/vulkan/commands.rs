@@ -106,6 +106,8 @@ pub(crate) enum Work {
     /// A CUDA kernel. Nothing says in which stage it runs.
     Kernel,
     Copy,
+    /// An engine's commands, which make only these accesses.
+    Stated(vk::AccessFlags),
 }
 
 impl Work {
@@ -116,6 +118,7 @@ impl Work {
             Self::Nothing => [vk::AccessFlags::NONE; 2],
             Self::ComputeShader | Self::Kernel => [vk::AccessFlags::SHADER_READ, vk::AccessFlags::SHADER_WRITE],
             Self::Copy => [vk::AccessFlags::TRANSFER_READ, vk::AccessFlags::TRANSFER_WRITE],
+            Self::Stated(accesses) => [accesses; 2],
         }
     }
 }

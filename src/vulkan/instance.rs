@@ -135,10 +135,13 @@ impl Instance {
 
     /// Those of `names` that the device offers.
     pub fn offered(&self, physical: vk::PhysicalDevice, names: &[&'static CStr]) -> Result<Vec<&'static CStr>> {
-        // SAFETY: physical devices live as long as their instance.
-        let offered = unsafe { self.raw.enumerate_device_extension_properties(physical) }
-            .call("vkEnumerateDeviceExtensionProperties")?;
+        let offered = self.extensions_of(physical)?;
         Ok(names.iter().copied().filter(|name| contains(&offered, name)).collect())
+    }
+
+    pub(super) fn extensions_of(&self, physical: vk::PhysicalDevice) -> Result<Vec<vk::ExtensionProperties>> {
+        // SAFETY: physical devices live as long as their instance.
+        unsafe { self.raw.enumerate_device_extension_properties(physical) }.call("vkEnumerateDeviceExtensionProperties")
     }
 
     /// Whether the device has `bufferDeviceAddress`.

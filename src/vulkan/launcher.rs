@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     ffi::{CStr, CString, c_void},
-    ptr,
+    mem, ptr,
     sync::{Arc, Mutex, OnceLock},
 };
 
@@ -19,11 +19,24 @@ use crate::{
     types::Grid,
 };
 
+/// The revision of `VK_NVX_image_view_handle` that has 64-bit handles. ash predates it, and these two types.
+const WIDE_REVISION: u32 = 3;
+
+type GetImageViewHandle64 = unsafe extern "system" fn(vk::Device, &vk::ImageViewHandleInfoNVX<'_>) -> u64;
+
+#[repr(C)]
+struct CuModuleTexturingModeCreateInfo {
+    s_type: vk::StructureType,
+    p_next: *const c_void,
+    use_64bit_texturing: vk::Bool32,
+}
+
 pub(crate) struct Launcher {
     /// A device has about 4,000 samplers, and there are only 1,024 states.
     samplers: Mutex<HashMap<SamplerState, Owned<vk::Sampler>>>,
     tables: OnceLock<KernelTables>,
     handles: nvx::image_view_handle::Device,
+    wide_handle: GetImageViewHandle64,
     device: Arc<Device>,
 }
 
@@ -48,17 +61,30 @@ impl Launcher {
 
     /// Why a device could not have one. Every driver that has these extensions has `bufferDeviceAddress`.
     pub fn refusal(instance: &Instance, physical: vk::PhysicalDevice) -> Result<Option<Error>> {
-        let offered = instance.offered(physical, &Self::EXTENSIONS)?;
-        let missing = Self::EXTENSIONS.into_iter().find(|name| !offered.contains(name));
-        Ok(missing.map(|name| Error::unsupported(format!("the Vulkan driver lacks {}", name.to_string_lossy()))))
+        let offered = instance.extensions_of(physical)?;
+        let revision =
+            |name| offered.iter().find(|it| it.extension_name_as_c_str() == Ok(name)).map(|it| it.spec_version);
+        if let Some(name) = Self::EXTENSIONS.into_iter().find(|name| revision(name).is_none()) {
+            return Ok(Some(Error::unsupported(format!("the Vulkan driver lacks {}", name.to_string_lossy()))));
+        }
+        let too_old = || Error::unsupported("the Vulkan driver has no 64-bit texture handles").with_remedy("update it");
+        Ok((revision(nvx::image_view_handle::NAME) < Some(WIDE_REVISION)).then(too_old))
     }
 
     /// `None` unless the device has its extensions.
     pub fn new(device: &Arc<Device>) -> Option<Self> {
-        Self::EXTENSIONS.iter().all(|name| device.has(name)).then(|| Self {
+        Self::EXTENSIONS.iter().all(|name| device.has(name)).then_some(())?;
+        // SAFETY: the device is alive, and the function of this name has that type.
+        let wide_handle = unsafe {
+            let name = c"vkGetImageViewHandle64NVX";
+            let found = device.instance.raw.get_device_proc_addr(device.raw.handle(), name.as_ptr())?;
+            mem::transmute::<unsafe extern "system" fn(), GetImageViewHandle64>(found)
+        };
+        Some(Self {
             samplers: Mutex::default(),
             tables: OnceLock::new(),
             handles: nvx::image_view_handle::Device::new(&device.instance.raw, &device.raw),
+            wide_handle,
             device: device.clone(),
         })
     }
@@ -80,7 +106,10 @@ impl Launcher {
     /// `code` is a cubin, or PTX with its NUL, that CUDA has loaded on this device.
     pub unsafe fn load(&self, code: &[u8]) -> Result<KernelModule> {
         let (device, mut raw) = (&self.device, vk::CuModuleNVX::null());
-        let (info, create) = (vk::CuModuleCreateInfoNVX::default().data(code), device.binary_import.fp());
+        let s_type = vk::StructureType::from_raw(1_000_029_004);
+        let mode = CuModuleTexturingModeCreateInfo { s_type, p_next: ptr::null(), use_64bit_texturing: vk::TRUE };
+        let info = vk::CuModuleCreateInfoNVX { p_next: (&raw const mode).cast(), ..Default::default() }.data(code);
+        let create = device.binary_import.fp();
         // SAFETY: the caller's promise, and the extension is on.
         let status = unsafe { (create.create_cu_module_nvx)(device.raw.handle(), &info, ptr::null(), &mut raw) };
         let module = device.own("vkCreateCuModuleNVX", status.result_with_success(raw))?;
@@ -93,10 +122,12 @@ impl Launcher {
     /// The view is of this device, and has the usage `STORAGE`.
     pub unsafe fn surface(&self, view: vk::ImageView, texel_bytes: u8) -> Result<u64> {
         let info = vk::ImageViewHandleInfoNVX::default().descriptor_type(vk::DescriptorType::STORAGE_IMAGE);
-        // SAFETY: the caller's promise.
-        let handle = unsafe { self.handle(info.image_view(view)) }?;
+        let get = self.handles.fp().get_image_view_handle_nvx;
+        // SAFETY: the caller's promise, and the extension is on.
+        let handle = unsafe { get(self.device.raw.handle(), &info.image_view(view)) };
+        let wide = valid("vkGetImageViewHandleNVX", handle.into())?;
         self.tables()?.set_texel_size(handle, texel_bytes);
-        Ok(handle.into())
+        Ok(wide)
     }
 
     /// The `cudaTextureObject_t` of a view and a sampler.
@@ -105,18 +136,9 @@ impl Launcher {
     /// The view is of this device, and has the usage `SAMPLED`.
     pub unsafe fn texture(&self, view: vk::ImageView, state: SamplerState) -> Result<u64> {
         let info = vk::ImageViewHandleInfoNVX::default().descriptor_type(vk::DescriptorType::COMBINED_IMAGE_SAMPLER);
+        let info = info.image_view(view).sampler(self.sampler(state)?);
         // SAFETY: the caller's promise, and samplers live as long as this.
-        unsafe { self.handle(info.image_view(view).sampler(self.sampler(state)?)) }.map(Into::into)
-    }
-
-    /// # Safety
-    /// What `info` names is alive, and suits its type of descriptor.
-    unsafe fn handle(&self, info: vk::ImageViewHandleInfoNVX<'_>) -> Result<u32> {
-        // SAFETY: the caller's promise, and the extension is on.
-        match unsafe { (self.handles.fp().get_image_view_handle_nvx)(self.device.raw.handle(), &info) } {
-            0 => Err(Error::vulkan("vkGetImageViewHandleNVX", vk::Result::ERROR_UNKNOWN)),
-            handle => Ok(handle),
-        }
+        valid("vkGetImageViewHandle64NVX", unsafe { (self.wide_handle)(self.device.raw.handle(), &info) })
     }
 
     fn sampler(&self, state: SamplerState) -> Result<vk::Sampler> {
@@ -168,6 +190,10 @@ impl Launcher {
         // SAFETY: the caller's promise. The call copies the arguments.
         unsafe { (self.device.binary_import.fp().cmd_cu_launch_kernel_nvx)(commands.raw, &info) }
     }
+}
+
+fn valid(call: &str, handle: u64) -> Result<u64> {
+    if handle == 0 { Err(Error::vulkan(call, vk::Result::ERROR_UNKNOWN)) } else { Ok(handle) }
 }
 
 impl KernelModule {

@@ -23,7 +23,7 @@ fn logged(
     gpu.wait_idle()?;
     drivers.commands();
     let ([pointer, surface, texture], on_streams) = (body()?, drivers.kernels_run());
-    assert_eq!((surface >> 12, texture >> 12, on_streams), (5, 7, 0), "the handles are not Vulkan's");
+    assert_eq!((surface >> 12, texture >> 12, on_streams), (5, 0x10_0007, 0), "the handles are not Vulkan's");
     let launch = format!("launch count 1x1x1 4x1x1 0 {pointer:x} {surface:x} {texture:x}");
     Ok(drivers.commands().into_iter().map(|line| line.replace(&launch, "LAUNCH")).collect())
 }

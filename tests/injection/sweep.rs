@@ -59,7 +59,7 @@ impl Failure {
         let is_one_of = |names: &[&str]| names.iter().any(|name| function.starts_with(name));
         Some(match (self, function.starts_with("vk")) {
             // It has no status, and fails by giving no handle.
-            (Self::OutOfMemory, _) if function == "vkGetImageViewHandleNVX" => return None,
+            (Self::OutOfMemory, _) if function.starts_with("vkGetImageViewHandle") => return None,
             (Self::OutOfMemory, true) => vk::Result::ERROR_OUT_OF_HOST_MEMORY.as_raw(),
             (Self::OutOfMemory, false) if is_one_of(&["cu"]) && !is_one_of(&["cuCtx", "cuDevice"]) => 2,
             (Self::Unknown, true) => vk::Result::ERROR_UNKNOWN.as_raw(),

@@ -11,13 +11,14 @@ pub(crate) enum Hazard {
     ChangedVariable(String),
     /// A function that the CUDA driver supplies, such as `printf`.
     DriverFunction(String),
-    /// Nothing is known of the stack that Vulkan gives to these four.
+    /// Nothing is known of the stack that Vulkan gives to these three.
     Recursion(String),
     CallThroughPointer,
-    CallInCubin,
     LocalMemory(u32),
     Clusters,
-    Unreadable,
+    /// It would read them all with one sampler, whichever it was given.
+    Textures,
+    MachineCode,
 }
 
 impl Hazard {
@@ -41,14 +42,17 @@ impl Hazard {
             Self::DriverFunction(name) => (format!("calls {name}"), APART),
             Self::Recursion(name) => (format!("has the recursive function {name}"), APART),
             Self::CallThroughPointer => ("calls a virtual function, or one through a pointer".into(), APART),
-            Self::CallInCubin => {
-                ("is a cubin with a call, which could be recursive".into(), "load PTX, or use a stream")
-            }
             Self::LocalMemory(bytes) => {
                 (format!("gives it {bytes} bytes of local memory, which is over 1 KiB"), "use a stream")
             }
             Self::Clusters => ("has a kernel for clusters of blocks".into(), APART),
-            Self::Unreadable => ("is a fatbin, which cannot be checked".into(), "load a cubin or PTX, or use a stream"),
+            Self::Textures => (
+                "reads textures, and was not compiled for Vulkan's samplers".into(),
+                "compile its source with NVRTC 12.9 or later, or use a stream",
+            ),
+            Self::MachineCode => {
+                ("is a cubin or a fatbin, which cannot be checked".into(), "load its source or PTX, or use a stream")
+            }
         };
         Error::unsupported(format!("the kernel {kernel} cannot run in a queue: its module {cause}")).with_remedy(remedy)
     }

@@ -1,10 +1,8 @@
-//! Looks through PTX and cubins for what keeps them out of a Vulkan queue.
-
-use object::{Object as _, ObjectSection, ObjectSymbol, SymbolKind, read::elf::ElfFile64};
+//! Looks through PTX for what keeps it out of a Vulkan queue.
 
 use super::ptx::{is_in_name, without_comments};
 use crate::backend::compile::{
-    Hazard, Symbol,
+    Hazard,
     hazard::{Program, Routine, is_users},
 };
 
@@ -13,14 +11,11 @@ const READERS: [&str; 5] = ["ld", "ldu", "setp", "prefetch", "isspacep"];
 /// Instructions whose result may point where an operand does.
 const ARITHMETIC: [&str; 12] = ["mov", "cvta", "cvt", "add", "sub", "mad", "selp", "and", "or", "xor", "shl", "shr"];
 
-const STO_CUDA_ENTRY: u8 = 0x10;
 /// The stack that a CUDA context gives to a thread without growing it.
 const MAX_LOCAL_BYTES: u32 = 1 << 10;
 
-/// From what the driver says of one kernel.
-pub(super) fn of_kernel(local_bytes: u32, has_clusters: bool) -> Option<Hazard> {
-    let of_stack = (local_bytes > MAX_LOCAL_BYTES).then_some(Hazard::LocalMemory(local_bytes));
-    has_clusters.then_some(Hazard::Clusters).or(of_stack)
+pub(super) fn of_local_memory(bytes: u32) -> Option<Hazard> {
+    (bytes > MAX_LOCAL_BYTES).then_some(Hazard::LocalMemory(bytes))
 }
 
 /// Directives, instructions and names, without brackets and commas.
@@ -28,7 +23,8 @@ fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(|letter| !is_in_name(letter) && !".:@".contains(letter)).filter(|word| !word.is_empty())
 }
 
-pub(super) fn of_ptx(ptx: &str) -> Option<Hazard> {
+/// `reads_samplers` is as in [`Compiled`](super::nvrtc::Compiled).
+pub(super) fn of_ptx(ptx: &str, reads_samplers: bool) -> Option<Hazard> {
     let (text, mut program) = (without_comments(ptx), Program::default());
     let mut rest = &*text;
     while let Some(end) = rest.find([';', '{', '=']) {
@@ -42,7 +38,7 @@ pub(super) fn of_ptx(ptx: &str) -> Option<Hazard> {
         rest = from.get(body.len() + 1..).unwrap_or_default();
 
         let (name, routine) = match function {
-            Some(name) if from.starts_with('{') => (name, read_function(body)),
+            Some(name) if from.starts_with('{') => (name, read_function(body, reads_samplers)),
             Some(name) if head.contains(".extern") => {
                 (name, Routine { hazard: Some(Hazard::of_import(name)), ..Routine::default() })
             }
@@ -76,7 +72,7 @@ fn closing_brace(text: &str) -> usize {
     text.bytes().position(closes).unwrap_or(text.len())
 }
 
-fn read_function(body: &str) -> Routine<'_> {
+fn read_function(body: &str, reads_samplers: bool) -> Routine<'_> {
     let mut routine = Routine::default();
     for statement in body.split(';') {
         if statement.contains(".callprototype") || statement.contains(".calltargets") {
@@ -86,6 +82,9 @@ fn read_function(body: &str) -> Routine<'_> {
         let lines = statement.lines().filter(|line| !line.trim_start().starts_with(".loc"));
         let mut words = lines.flat_map(words).skip_while(|word| word.starts_with('@') || word.ends_with(':'));
         let Some(operation) = words.next().and_then(|word| word.split('.').next()) else { continue };
+        if !reads_samplers && ["tex", "tld4"].contains(&operation) {
+            routine.hazard = Some(Hazard::Textures);
+        }
         routine.names.extend(words.clone().filter(|word| !word.starts_with(|it: char| it == '%' || it.is_numeric())));
         if ARITHMETIC.contains(&operation) {
             let result = words.next();
@@ -95,23 +94,4 @@ fn read_function(body: &str) -> Routine<'_> {
         }
     }
     routine
-}
-
-/// Machine code does not tell which variables it only reads, so every one in global memory counts.
-pub(super) fn of_binary(code: &[u8]) -> Option<Hazard> {
-    let Ok(file): Result<ElfFile64<'_>, _> = ElfFile64::parse(code) else { return Some(Hazard::Unreadable) };
-    file.symbols().find_map(|symbol| {
-        let name = symbol.name().ok()?;
-        if symbol.is_undefined() && symbol.kind() == SymbolKind::Text {
-            return Some(Hazard::of_import(name));
-        }
-        let is_kernel = symbol.elf_symbol().st_other.0 & STO_CUDA_ENTRY != 0;
-        let is_compilers = name.contains("__internal_") || name.contains("__cuda_");
-        if symbol.kind() == SymbolKind::Text && !is_kernel && !is_compilers {
-            return Some(Hazard::CallInCubin);
-        }
-        let section = file.section_by_index(symbol.section_index()?).ok()?.name().ok()?;
-        let is_variable = symbol.size() > 0 && section.starts_with(".nv.global") && is_users(name);
-        is_variable.then(|| Hazard::ChangedVariable(Symbol::new(name).name))
-    })
 }

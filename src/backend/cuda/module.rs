@@ -22,7 +22,11 @@ use super::{
     texel_sizes::{POINTER_SYMBOL, TexelSizes},
 };
 use crate::{
-    backend::{Contents, Global, Kernel, Module, compile::Symbol, ffi::library::call},
+    backend::{
+        Contents, Global, Kernel, Module,
+        compile::{Hazard, Symbol},
+        ffi::library::call,
+    },
     error::{DriverCode, Error, ErrorKind, Result},
     vulkan::KernelTables,
 };
@@ -63,7 +67,7 @@ impl CudaModule {
         };
         // SAFETY: that is how a module is destroyed.
         let object = unsafe { context.own(Free::Driver(driver.cuModuleUnload), load) }?;
-        let Compiled { code: bytes, ptx, warnings, instances } = compiled;
+        let Compiled { code: bytes, ptx, reads_samplers, warnings, instances } = compiled;
         let ptx = if code.ptx_version.is_some() { String::from_utf8_lossy(&bytes).into() } else { ptx };
         let mut declared = ptx::declarations(&ptx);
         let _current = context.enter()?;
@@ -74,7 +78,7 @@ impl CudaModule {
         let mut kernels: Vec<_> = declared.kernels.keys().map(|name| Symbol::new(name)).collect();
         kernels.sort_by(|a, b| a.name.cmp(&b.name).then(a.parameters.cmp(&b.parameters)));
         let variables = declared.variables.iter().map(|name| Symbol::new(name)).filter(|it| !it.is_private()).collect();
-        let hazard = if ptx.is_empty() { hazard::of_binary(&bytes) } else { hazard::of_ptx(&ptx) };
+        let hazard = if ptx.is_empty() { Some(Hazard::MachineCode) } else { hazard::of_ptx(&ptx, reads_samplers) };
         let contents = Contents { kernels, variables, instances, warnings, hazard };
         // One mention is its declaration.
         let is_used = |symbol: &&str| ptx.matches(symbol).nth(1).is_some();
@@ -214,8 +218,6 @@ impl Module for CudaModule {
         let dynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: it takes no pointer.
         unsafe { call!(driver.cuFuncSetAttribute(raw, dynamic, max_shared_bytes.cast_signed())) }?;
-        let has_clusters = context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9
-            && attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)? != 0;
         let (parameter_offsets, sizes) = self.parameters(linker_name, raw)?.unzip();
         Ok(Some(Kernel {
             raw,
@@ -224,7 +226,7 @@ impl Module for CudaModule {
             static_shared_bytes,
             max_block_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             max_shared_bytes,
-            hazard: hazard::of_kernel(attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?, has_clusters),
+            hazard: hazard::of_local_memory(attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?),
         }))
     }
 

@@ -25,6 +25,8 @@ pub(super) struct Compiled {
     pub code: Vec<u8>,
     /// The same as text, which tells the kernels, their parameters and the variables.
     pub ptx: String,
+    /// Whether the code is known to take the sampler from one of Vulkan's texture handles.
+    pub reads_samplers: bool,
     pub warnings: String,
     pub instances: Vec<(String, String)>,
 }
@@ -85,7 +87,11 @@ impl NvrtcCompiler {
             add_name: nvrtc.nvrtcAddNameExpression,
             lowered_name: nvrtc.nvrtcGetLoweredName,
         };
-        let (toolkit, options) = (Toolkit::Installed { major }, self.options(source, target));
+        let (toolkit, mut options) = (Toolkit::Installed { major }, self.options(source, target));
+        // On sm_90, Vulkan has the sampler in the upper half of a handle, and ptxas replaces that half with 0. CUDA's own
+        // handles have 0 there, so keeping it changes nothing on a stream. Older versions lack the option.
+        let reads_samplers = architecture != 90 || self.version >= [12, 9];
+        options.extend((architecture == 90 && reads_samplers).then(|| "--ptxas-options=--set-texmode-raw=true".into()));
         let headers = [compile::headers(source, toolkit), headers_with_byte_order_marks(source)].concat();
         let build = |definitions: &str| {
             let headers = [&headers[..], &[(PRELUDE_FILE.into(), format!("{PRELUDE}{definitions}"))]].concat();
@@ -107,7 +113,7 @@ impl NvrtcCompiler {
                 .with_remedy("call surf2Dwrite and its like, which are checked, or use the mode .zero or .clamp"));
         }
         let (warnings, instances) = (about_the_source(&program.warnings), mem::take(&mut program.instances));
-        Ok(Compiled { code: program.output(code)?, ptx, warnings, instances })
+        Ok(Compiled { code: program.output(code)?, ptx, reads_samplers, warnings, instances })
     }
 
     fn options(&self, source: &Source, target: String) -> Vec<Vec<u8>> {

@@ -183,7 +183,7 @@ FAKE(cuModuleEnumerateFunctions, (), IN_CONTEXT, 0)
 FAKE(cuFuncGetName, (const char** name), IN_CONTEXT, give(name, "fake"))
 FAKE(cuFuncGetParamInfo, (Handle function, size_t index, size_t* offset, size_t* size), IN_CONTEXT,
      describe_parameter(function, index, offset, size))
-FAKE(cuFuncGetAttribute, (int* value, int attribute), IN_CONTEXT, give(value, attribute == 11 ? 0 : 1024))
+FAKE(cuFuncGetAttribute, (int* value), IN_CONTEXT, give(value, 1024))
 FAKE(cuFuncSetAttribute, (), IN_CONTEXT, 0)
 FAKE(cuLaunchKernel, (Handle function, int, int, int, int, int, int, int, Handle stream), IN_CONTEXT,
      ++kernels_run, check(owner_of(function), "CUmodule") | check_stream(stream))

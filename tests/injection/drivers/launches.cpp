@@ -20,13 +20,19 @@ std::map<std::string, PFN_vkVoidFunction> real;
 
 #define REAL(name) reinterpret_cast<PFN_##name>(real.at(#name))
 
-// Surfaces count from 0x5000, and textures from 0x7000.
-uint32_t get_handle(VkDevice, const VkImageViewHandleInfoNVX* info) {
+// Surfaces count from 0x5000, and textures from 0x7000 with their sampler in the upper half.
+uint32_t get_surface(VkDevice, const VkImageViewHandleInfoNVX* info) {
     std::lock_guard lock(alone);
     if (injected("vkGetImageViewHandleNVX")) return 0;
-    const bool is_texture = info->descriptorType == VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER;
-    if (is_texture != (info->sampler != VK_NULL_HANDLE)) violation("a handle's type does not suit its sampler");
-    return handles.try_emplace({info->imageView, info->sampler}, (is_texture ? 0x7000 : 0x5000) + handles.size()).first->second;
+    if (info->descriptorType != VK_DESCRIPTOR_TYPE_STORAGE_IMAGE) violation("a 32-bit handle has no room for a sampler");
+    return handles.try_emplace({info->imageView, info->sampler}, 0x5000 + handles.size()).first->second;
+}
+
+uint64_t get_texture(VkDevice, const VkImageViewHandleInfoNVX* info) {
+    std::lock_guard lock(alone);
+    if (injected("vkGetImageViewHandle64NVX")) return 0;
+    if (info->descriptorType != VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER || !info->sampler) violation("a texture has no sampler");
+    return handles.try_emplace({info->imageView, info->sampler}, 0x7000 + handles.size()).first->second | uint64_t(1) << 32;
 }
 
 void launch(VkCommandBuffer, const VkCuLaunchInfoNVX* info) {
@@ -114,7 +120,8 @@ bool fake_launch_object(const std::string& name, const uint64_t* a) {
 PFN_vkVoidFunction launch_hook(const std::string& name, std::function<PFN_vkVoidFunction()> find_real) {
 #define HOOK(name, function) {#name, reinterpret_cast<PFN_vkVoidFunction>(PFN_##name(function))}
     static const std::map<std::string, PFN_vkVoidFunction> hooks = {
-        HOOK(vkGetImageViewHandleNVX, get_handle), HOOK(vkCmdCuLaunchKernelNVX, launch), HOOK(vkCmdPipelineBarrier, barrier),
+        {"vkGetImageViewHandle64NVX", reinterpret_cast<PFN_vkVoidFunction>(get_texture)},
+        HOOK(vkGetImageViewHandleNVX, get_surface), HOOK(vkCmdCuLaunchKernelNVX, launch), HOOK(vkCmdPipelineBarrier, barrier),
         HOOK(vkCmdDispatch, dispatch),             HOOK(vkCmdCopyBuffer, copy_buffer),
     };
     const auto hook = hooks.find(name);

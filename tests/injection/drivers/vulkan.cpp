@@ -72,7 +72,7 @@ VkResult offer_fake_extensions(Arguments a) {
     const VkResult result = forward("vkEnumerateDeviceExtensionProperties", a);
     for (const std::string& name : FAKE_EXTENSIONS) {
         if (std::getenv("FAKE_NO_LAUNCHES") && name == FAKE_EXTENSIONS.back()) continue;
-        if (extensions) std::strcpy(extensions[*count].extensionName, name.c_str());
+        if (extensions) std::strcpy(extensions[*count].extensionName, name.c_str()), extensions[*count].specVersion = 3;
         ++*count;
     }
     return result;

@@ -5,8 +5,14 @@ use std::{fs, sync::LazyLock};
 use super::{assert_says, packages};
 use crate::{
     backend::{
+        compile::Hazard,
         cuda::{
-            code::Code, hazard, module::TRAP_REPORT_SYMBOL, nvrtc::NvrtcCompiler, ptx, texel_sizes::POINTER_SYMBOL,
+            code::Code,
+            hazard,
+            module::TRAP_REPORT_SYMBOL,
+            nvrtc::{Compiled, NvrtcCompiler},
+            ptx,
+            texel_sizes::POINTER_SYMBOL,
         },
         ffi::{
             abi_check::{hazards::hazards, shaders, table},
@@ -185,7 +191,7 @@ fn code_that_is_cut_short_anywhere_is_refused() {
 fn the_table_of_hazards_holds_for_nvrtcs_ptx() {
     for nvrtc in &*NVRTC {
         for (word, source) in hazards(true) {
-            let found = hazard::of_ptx(&nvrtc.compile(&source.as_str().into(), 90).unwrap().ptx);
+            let found = hazard::of_ptx(&nvrtc.compile(&source.as_str().into(), 90).unwrap().ptx, true);
             let said = found.map(|hazard| hazard.refusal("k").to_string());
             assert!(
                 said.is_some() == word.is_some() && said.iter().zip(word).all(|(said, word)| said.contains(word)),
@@ -196,18 +202,16 @@ fn the_table_of_hazards_holds_for_nvrtcs_ptx() {
 }
 
 #[test]
-fn a_cubin_tells_its_hazards_and_takes_the_preludes_pointers() {
-    let cubin = |source: &str| NVRTC[1].compile(&source.into(), 90).unwrap().code;
-    let said = |source: &str| hazard::of_binary(&cubin(source)).map(|hazard| hazard.refusal("k").to_string());
-    assert!(said("__global__ void k() { printf(\"a\"); }").unwrap().contains("printf"));
-    assert!(said("__device__ int total; __global__ void k() { total++; }").unwrap().contains("total"));
-    assert_eq!(
-        said("__constant__ float c; __global__ void k(float* out) { *out = sinf(c) / pow(double(c), 2.5); }"),
-        None
-    );
-    let walk = "__device__ int walk(int n) { return n < 2 ? n : walk(n - 1) * walk(n - 2) + n; }";
-    assert!(said(&format!("{walk} __global__ void k(int* out) {{ *out = walk(*out); }}")).unwrap().contains("a call"));
+fn only_code_that_reads_the_sampler_has_textures_in_a_queue() {
+    for nvrtc in &*NVRTC {
+        let source = "__global__ void k(cudaTextureObject_t t, float* out) { *out = tex2D<float>(t, 0, 0); }";
+        let Compiled { ptx, reads_samplers, .. } = nvrtc.compile(&source.into(), 90).unwrap();
+        assert_eq!([reads_samplers, false].map(|reads| hazard::of_ptx(&ptx, reads)), [None, Some(Hazard::Textures)]);
+    }
+}
 
+#[test]
+fn a_cubin_takes_the_preludes_pointers() {
     for nvrtc in &*NVRTC {
         let source = "__global__ void k(cudaSurfaceObject_t s, int x) { surf2Dwrite<char>(1, s, x, 0); }";
         let mut code = Code::new(&nvrtc.compile(&source.into(), 90).unwrap().code).unwrap();

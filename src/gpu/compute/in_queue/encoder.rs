@@ -37,6 +37,8 @@ pub struct Encoder {
     /// Never signalled. It gives the encoder a track in a trace.
     track: Lease,
     launcher: Arc<Launcher>,
+    /// The commands before and after a scope.
+    engine: Work,
     /// The lock only makes the encoder `Sync`.
     scope: Mutex<Scope>,
 }
@@ -49,11 +51,18 @@ impl Gpu {
         self.supports_in_queue()?;
         let launcher = context.launcher.clone().ok_or_else(|| Error::unsupported("Vulkan cannot launch kernels"))?;
         let scope = Mutex::new(Scope::new(context, Sink::Queue(Script::default())));
-        Ok(Encoder { track: context.health.note(context.lease(Side::Vulkan))?, launcher, scope })
+        Ok(Encoder { track: context.health.note(context.lease(Side::Vulkan))?, launcher, engine: Work::Any, scope })
     }
 }
 
 impl Encoder {
+    /// States all the ways in which the engine's commands use the resources of a scope, before and after it. The
+    /// barriers then cover only those, which saves about 3 us a scope. The default is every access.
+    #[must_use]
+    pub fn with_accesses(self, accesses: vk::AccessFlags) -> Self {
+        Self { engine: Work::Stated(accesses), ..self }
+    }
+
     /// As [`Queue::scope`](crate::Queue::scope), into `commands`, with barriers that put the work after all earlier
     /// commands and before all later ones. If `body` fails or panics, nothing is recorded.
     ///
@@ -64,6 +73,7 @@ impl Encoder {
     /// # Safety
     /// - `commands` is of this device, is recording outside a render pass, and goes to a queue that can compute.
     /// - While it runs, that queue holds the shared resources that the scope took, and owns the others.
+    /// - The commands around it make only the [stated accesses](Encoder::with_accesses), which that queue supports.
     /// - The [`Gpu`], and every function and resource that the scope used, live until it has finished.
     pub unsafe fn scope<R>(
         &mut self,
@@ -84,7 +94,7 @@ impl Encoder {
         scope.0.context.health.check_known()?;
         let value = body(scope.0)?;
         let (script, context) = scope.0.script_and_context();
-        let recorded = record(&Encoded { script, launcher: &self.launcher, context })?;
+        let recorded = record(&Encoded { script, launcher: &self.launcher, engine: self.engine, context })?;
         // The submit is the engine's, so there is no knowing when timestamps could be read.
         context.trace.on_host(context, self.track.party, script.activities());
         Ok((value, recorded))
@@ -95,6 +105,7 @@ impl Encoder {
 pub(crate) struct Encoded<'a> {
     script: &'a Script,
     launcher: &'a Launcher,
+    engine: Work,
     context: &'a Context,
 }
 
@@ -107,7 +118,7 @@ impl Encoded<'_> {
         }
         let commands = Commands { device: &self.context.vulkan.raw, raw };
         // SAFETY: the caller's promise, and an encoder reserves nothing.
-        unsafe { self.script.record(self.launcher, commands, Work::Any, |_, step| step()) }
+        unsafe { self.script.record(self.launcher, commands, [self.engine; 2], |_, step| step()) }
     }
 
     #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]

@@ -182,6 +182,8 @@ impl Script {
         self.pass_to(lane.party());
         let mut spans: Vec<_> = self.steps.iter().map_while(|_| core.trace.vulkan_span(&lane.queue)).collect();
         let turn = Submission { general_layout: true, consumer: Work::Nothing, is_reserved: true, ..submission };
+        // Nothing is known of the commands that use a held resource before and after.
+        let neighbours = if self.held.is_empty() { [Work::Nothing, submission.consumer] } else { [Work::Any; 2] };
         let point = lane.turn(self.reserved.iter(), turn, |commands| {
             let around = |index: usize, work: &dyn Fn()| match spans.get_mut(index) {
                 // SAFETY: the span is for this queue, and is told of the submit below.
@@ -194,14 +196,14 @@ impl Script {
             };
             // SAFETY: the turn holds the reserved resources, in `GENERAL`. They, the held ones and the modules are
             // retired until a signal that follows this work.
-            unsafe { self.record(launcher, commands, submission.consumer, around) }?;
+            unsafe { self.record(launcher, commands, neighbours, around) }?;
             then(commands)
         })?;
         spans.into_iter().zip(self.activities()).for_each(|(span, what)| span.submitted(core, point, what));
         Ok(point)
     }
 
-    /// Records the work, with barriers that put it after all earlier commands and before `next`. `around` is given the
+    /// Records the work, with barriers that put it between `last` and `next`. `around` is given the
     /// number of each step, and calls what records it.
     ///
     /// # Safety
@@ -211,11 +213,9 @@ impl Script {
         &self,
         launcher: &Launcher,
         commands: Commands<'_>,
-        next: Work,
+        [mut last, next]: [Work; 2],
         mut around: impl FnMut(usize, &dyn Fn()),
     ) -> Result<()> {
-        // Nothing is known of the commands that use a held resource before and after.
-        let (mut last, next) = if self.held.is_empty() { (Work::Nothing, next) } else { (Work::Any, Work::Any) };
         self.change_held_layouts(commands, |resting| [resting, Layout::GENERAL]);
         for (index, step) in self.steps.iter().enumerate() {
             let work = if matches!(step.action, Action::Copy(..)) { Work::Copy } else { Work::Kernel };

@@ -99,11 +99,11 @@ fn texture_view(image: &Image, level: Option<u32>, sampler: &Sampler) -> Result<
     if format != stored && !image.allows_kernels.flags.contains(Flags::MUTABLE_FORMAT) {
         return Err(not_in_queue(format_args!("texture that reads this {stored} image as it is stored")));
     }
-    // CUDA gives channels in memory order, and 0 for those that the format lacks.
+    // CUDA gives channels in memory order, and 0 for those that an uncompressed format lacks.
     let mut swizzle = [Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A];
     match format.packing() {
         Packing::Bgra => swizzle.swap(0, 2),
-        Packing::Bc6h => {}
+        _ if format.is_compressed() => {}
         _ => swizzle[format.channels() as usize..].fill(Swizzle::ZERO),
     }
     let levels = level.map_or([0, desc.levels()], |level| [level, 1]);
