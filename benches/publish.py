@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Puts one run of the frame benchmark into docs/performance.md and its chart: publish.py REPORT.json"""
+"""Puts the frame benchmark's results into docs/performance.md and its chart: publish.py REPORT.json...
+
+Several reports have different parts, and the first names the GPU.
+"""
 
 import json
 import re
@@ -150,11 +153,15 @@ def fill(page: str, name: str, text: str) -> str:
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
+    reports = [json.loads(Path(name).read_bytes()) for name in sys.argv[1:]]
+    if not reports:
         sys.exit(__doc__)
-    report = json.loads(Path(sys.argv[1]).read_bytes())
-    if report["version"] != 1:
-        sys.exit(f"the report has version {report['version']}, and this script reads 1")
+    if versions := {report["version"] for report in reports} - {1}:
+        sys.exit(f"a report has version {versions.pop()}, and this script reads 1")
+    report = reports[0]
+    for other in reports[1:]:
+        report["tables"] |= other["tables"]
+        report["targets"] += other["targets"]
     try:
         texts, picture = sections(report), chart(report)
     except KeyError as missing:
