@@ -68,12 +68,15 @@ pub(super) fn hazard(code: &[u8]) -> Option<Hazard> {
     if has(b"hidden_hostcall_buffer") {
         return Some(Hazard::DriverFunction("printf or malloc".into()));
     }
+    if has(b"a failed assert(") {
+        return Some(Hazard::DriverFunction("assert".into()));
+    }
     // The byte is MessagePack's `true`.
     if has(b".uses_dynamic_stack\xc3") {
         return Some(Hazard::CallThroughPointer);
     }
     let file: ElfFile64<'_> = ElfFile64::parse(code).ok()?;
-    file.dynamic_symbols().filter(|symbol| symbol.kind() == SymbolKind::Data).find_map(|symbol| {
+    file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data).find_map(|symbol| {
         let (name, section) = (symbol.name().ok()?, file.section_by_index(symbol.section_index()?).ok()?);
         let is_writable = matches!(section.name(), Ok(".data" | ".bss")) && is_users(name);
         is_writable.then(|| Hazard::ChangedVariable(Symbol::new(name).name))
