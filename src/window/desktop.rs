@@ -81,8 +81,8 @@ impl Desktop {
         Ok(Self { presenter, presence, window, _registration: id, title: Title::new(&settings.title, gpu) })
     }
 
-    /// Takes in events until there is something to do.
-    pub fn wait(&mut self, input: &mut Input) -> Result<Next> {
+    /// Takes in events until there is something to do, or `check` fails.
+    pub fn wait(&mut self, input: &mut Input, mut check: impl FnMut() -> Result<()>) -> Result<Next> {
         lock(&self.presence).thread = Some(thread::current().id());
         let mut timeout = Duration::ZERO;
         loop {
@@ -99,6 +99,7 @@ impl Desktop {
             if is_hidden && is_another_ready(&self.presence) {
                 return Ok(Next::HiddenFrame);
             }
+            check()?;
             timeout = IDLE_WAIT;
         }
     }

@@ -68,7 +68,7 @@ pub use self::{
 };
 use crate::{
     error::Result,
-    gpu::Gpu,
+    gpu::{Gpu, Readback},
     present::{Presenter, Route},
 };
 
@@ -96,6 +96,8 @@ pub struct Window {
     settings: Settings,
     /// When the current frame began, if one has.
     began: Option<Instant>,
+    /// From the beginning of a frame until it has been presented.
+    is_drawing: bool,
     has_ended: bool,
 }
 
@@ -106,7 +108,7 @@ impl Window {
     }
 
     fn new(settings: Settings, frame: Frame) -> Self {
-        Self { desktop: None, frame, settings, began: None, has_ended: false }
+        Self { desktop: None, frame, settings, began: None, is_drawing: false, has_ended: false }
     }
 
     /// The GPU that draws.
@@ -135,6 +137,11 @@ impl Window {
         self.frame.read_pixels()
     }
 
+    /// As [`Window::read_pixels`], but it does not wait.
+    pub fn start_read_pixels(&mut self) -> Result<Readback> {
+        self.frame.start_read_pixels()
+    }
+
     /// Calls `draw` for each frame, until the loop ends or it fails.
     pub fn run(&mut self, mut draw: impl FnMut(&mut Frame) -> Result<()>) -> Result<()> {
         while let Some(frame) = self.next_frame()? {
@@ -149,24 +156,39 @@ impl Window {
     /// It gives `None` from the time that the window is closed or the program has asked to stop, and by then every
     /// frame has been drawn.
     pub fn next_frame(&mut self) -> Result<Option<&mut Frame>> {
+        self.next_frame_checking(|| Ok(()))
+    }
+
+    /// As [`Window::next_frame`], and calls `check` every few milliseconds while the window wants no frame.
+    ///
+    /// An error from `check` ends the wait and is returned. The window stays open, and the next call goes on waiting.
+    pub fn next_frame_checking(&mut self, check: impl FnMut() -> Result<()>) -> Result<Option<&mut Frame>> {
         if self.has_ended {
             return Ok(None);
         }
-        if self.began.is_some() {
+        if self.is_drawing {
             self.present()?;
             self.frame.flush()?;
+            self.is_drawing = false;
         }
         let index = self.began.map_or(0, |_| self.frame.index + 1);
         let is_done = self.frame.exits || self.settings.frames.is_some_and(|frames| index >= frames);
         let waiting_since = Instant::now();
-        let next = if is_done { Next::End } else { self.wait()? };
+        let next = if is_done { Next::End } else { self.wait(check)? };
         if next == Next::End {
             self.has_ended = true;
             return self.finish().map(|()| None);
         }
         self.frame.is_visible = next == Next::Frame;
         self.begin(index, waiting_since);
+        self.is_drawing = true;
         Ok(Some(&mut self.frame))
+    }
+
+    /// The frame that [`Window::next_frame`] gave last, until it has been shown. This is for a caller that cannot keep
+    /// the reference, such as a binding to another language.
+    pub fn frame(&mut self) -> Option<&mut Frame> {
+        self.is_drawing.then_some(&mut self.frame)
     }
 
     fn present(&mut self) -> Result<()> {
@@ -180,7 +202,7 @@ impl Window {
         desktop.unless_destroyed(outcome, &mut frame.input)
     }
 
-    fn wait(&mut self) -> Result<Next> {
+    fn wait(&mut self, check: impl FnMut() -> Result<()>) -> Result<Next> {
         let Self { desktop, frame, settings, .. } = self;
         if settings.stop.as_ref().is_some_and(|flag| flag.load(Ordering::Acquire)) {
             return Ok(Next::End);
@@ -195,7 +217,7 @@ impl Window {
             Some(desktop) => desktop,
         };
         frame.requests.drain(..).for_each(|request| desktop.grant(request));
-        desktop.wait(&mut frame.input)
+        desktop.wait(&mut frame.input, check)
     }
 
     fn begin(&mut self, index: u64, waiting_since: Instant) {

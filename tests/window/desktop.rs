@@ -135,6 +135,25 @@ fn a_destroyed_window_ends_the_loop_without_an_error() {
 }
 
 #[test]
+fn a_check_ends_the_wait_of_a_hidden_window_which_then_goes_on() {
+    both_ways(Server::X11, || {
+        let gpu = open(Backend::Cpu);
+        let mut window = builder(&gpu, "checked", None).build()?;
+        let mut last = window.next_frame()?.unwrap().index();
+        let screen = Observer::find("checked")?;
+        screen.hide()?;
+        let error = eventually("the check was called", || {
+            let outcome = window.next_frame_checking(|| Err(vkcuda::Error::other("mine")));
+            outcome.map(|frame| last = frame.unwrap().index()).err()
+        });
+        assert!(error.kind() == ErrorKind::Other && window.frame().is_none());
+        screen.restore()?;
+        assert_eq!(window.next_frame()?.map(|frame| frame.index()), Some(last + 1));
+        Ok(())
+    });
+}
+
+#[test]
 fn two_windows_run_side_by_side() {
     both_ways(Server::X11, || {
         let gpu = open(Backend::Cpu);

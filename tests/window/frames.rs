@@ -38,6 +38,20 @@ fn offscreen_frames_step_by_a_sixtieth_and_keep_their_picture() {
 }
 
 #[test]
+fn the_current_frame_can_be_had_again_until_it_is_shown() {
+    both_ways(Server::None, || {
+        let gpu = open(Backend::Cpu);
+        let mut window = Window::builder("").gpu(&gpu).size(SIZE).frames(1).offscreen(true).build()?;
+        assert!(window.frame().is_none());
+        window.next_frame()?;
+        Pattern::new(&gpu)?.draw(window.frame().unwrap(), 3)?;
+        assert!(window.next_frame()?.is_none() && window.frame().is_none());
+        assert_same(window.start_read_pixels()?.wait()?, &expected(SIZE, 3), "after the end");
+        Ok(())
+    });
+}
+
+#[test]
 fn feedback_sees_the_last_target_that_was_drawn_and_starts_from_zero() {
     const COUNT: &str = r#"
     extern "C" __global__ void count(cudaSurfaceObject_t target, cudaTextureObject_t previous) {
