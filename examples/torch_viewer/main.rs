@@ -100,7 +100,9 @@ fn copy(queue: &mut Queue, buffer: &Buffer<[u8; 4]>, image: &Image) -> vkcuda::R
 fn start_producer(options: &Arguments, folder: &Path, socket: UnixStream) -> anyhow::Result<Child> {
     let built_in = folder.join("producer.py");
     fs::write(&built_in, include_str!("producer.py"))?;
-    fs::write(folder.join("vkcuda_importer.py"), include_str!("vkcuda_importer.py"))?;
+    // This one module of the Python package is enough. An installed package is taken in its place.
+    fs::create_dir(folder.join("vkcuda"))?;
+    fs::write(folder.join("vkcuda/importer.py"), include_str!("../../python/vkcuda/importer.py"))?;
     let mut command = Command::new(&options.python);
     command.arg("--").arg(options.producer.as_ref().unwrap_or(&built_in)).stdin(OwnedFd::from(socket));
     let inherited = std::env::var_os("PYTHONPATH");

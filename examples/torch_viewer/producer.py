@@ -7,7 +7,8 @@ import socket
 import sys
 
 import torch
-from vkcuda_importer import Importer, PeerLost
+
+from vkcuda.importer import Importer, PeerLost
 
 
 def draw(pixels: torch.Tensor, seconds: float) -> None:

@@ -20,7 +20,7 @@ pub fn words(gpu: &Gpu) -> Result<Buffer<u32>> {
 
 /// Runs `script` with `importer` open.
 pub fn python(script: &str) -> Peer {
-    let module = include_str!("../../examples/torch_viewer/vkcuda_importer.py");
+    let module = include_str!("../../python/vkcuda/importer.py");
     let script = format!("{module}\nwith socket.socket(fileno=0) as test, Importer(test) as importer:\n{script}");
     Peer::running(Command::new("python3").args(["-c", &script]))
 }

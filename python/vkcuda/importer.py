@@ -1,4 +1,7 @@
-"""Maps buffers that vkcuda exports as PyTorch tensors. See docs/across-processes.md."""
+"""Maps buffers that vkcuda exports as PyTorch tensors. See docs/across-processes.md.
+
+It needs nothing else from the package, so it also works as a copy.
+"""
 
 import contextlib
 import ctypes
