@@ -12,7 +12,7 @@ use crate::{
     device::{Context, Device},
     dlpack,
     driver::Driver,
-    error::{Error, Result, finish_read},
+    error::{Error, Result, finish_read, wait_until},
     process::Unforked,
     tensor::{Memory, Tensor},
 };
@@ -48,7 +48,15 @@ impl SharedBuffer {
 
     /// Orders the frameworks' streams with the buffer's turns so far, both ways, and gives its address.
     fn meet(&self, streams: &[usize]) -> Result<u64> {
-        self.context()?.turn(&[], streams, |cuda| self.take(cuda))
+        let context = self.context()?;
+        if self.driver.is_some() {
+            // Asking for the stream makes a scope wait for what it takes, even with no work of its own.
+            return context.turn(&[], streams, |cuda| cuda.raw_stream().and_then(|_| self.take(cuda)));
+        }
+        // Here the frameworks run on the host, so that waits, for the zeroing too.
+        let mut readback = self.raw.get()?.start_read(..1)?;
+        wait_until(|| Ok(readback.is_ready()?))?;
+        context.turn(&[], streams, |cuda| self.take(cuda))
     }
 }
 

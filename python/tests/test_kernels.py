@@ -86,6 +86,15 @@ def test_numpy_maps_a_buffer_that_outlives_its_name() -> None:
     assert (array == 2).all()
 
 
+def test_a_buffer_is_mapped_only_after_its_zeroing_and_writes() -> None:
+    buffer = vkcuda.Buffer(64 << 20, "uint8", device="cpu")
+    array = np.from_dlpack(buffer)
+    array[-1] = 7
+    assert buffer.read()[-1] == 7
+    buffer.write(9)
+    assert array[-1] == 9
+
+
 def test_a_buffer_exports_both_versions_and_no_copy() -> None:
     buffer = vkcuda.Buffer(4, device="cpu")
     assert '"dltensor"' in repr(buffer.__dlpack__())
