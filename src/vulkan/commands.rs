@@ -118,7 +118,7 @@ impl Work {
             Self::Nothing => [vk::AccessFlags::NONE; 2],
             Self::ComputeShader | Self::Kernel => [vk::AccessFlags::SHADER_READ, vk::AccessFlags::SHADER_WRITE],
             Self::Copy => [vk::AccessFlags::TRANSFER_READ, vk::AccessFlags::TRANSFER_WRITE],
-            Self::Stated(accesses) => [accesses; 2],
+            Self::Stated(accesses) => [accesses, accesses & !vk::AccessFlags::SHADER_READ],
         }
     }
 }

@@ -12,7 +12,7 @@ use std::{
 
 use ash::{nvx, vk};
 
-use super::{Commands, Device, Instance, KernelTables, Owned};
+use super::{Commands, Device, Instance, KernelTables, Owned, lifecycle::lifecycle_lock};
 use crate::{
     error::{Error, Result},
     os::lock,
@@ -110,6 +110,7 @@ impl Launcher {
         let mode = CuModuleTexturingModeCreateInfo { s_type, p_next: ptr::null(), use_64bit_texturing: vk::TRUE };
         let info = vk::CuModuleCreateInfoNVX { p_next: (&raw const mode).cast(), ..Default::default() }.data(code);
         let create = device.binary_import.fp();
+        let _alone = lifecycle_lock();
         // SAFETY: the caller's promise, and the extension is on.
         let status = unsafe { (create.create_cu_module_nvx)(device.raw.handle(), &info, ptr::null(), &mut raw) };
         let module = device.own("vkCreateCuModuleNVX", status.result_with_success(raw))?;
@@ -207,7 +208,10 @@ impl KernelModule {
         let info = vk::CuFunctionCreateInfoNVX::default().module(self.module.raw).name(&name);
         let create = device.binary_import.fp().create_cu_function_nvx;
         // SAFETY: the caller's promise.
-        let status = unsafe { create(device.raw.handle(), &info, ptr::null(), &mut raw) };
+        let status = unsafe {
+            let _alone = lifecycle_lock();
+            create(device.raw.handle(), &info, ptr::null(), &mut raw)
+        };
         lock(&self.functions).push(device.own("vkCreateCuFunctionNVX", status.result_with_success(raw))?);
         Ok(raw)
     }

@@ -5,7 +5,7 @@ use std::{ptr, sync::Arc};
 
 use ash::{prelude::VkResult, vk};
 
-use super::Device;
+use super::{Device, lifecycle::lifecycle_lock};
 use crate::error::{Call, Result};
 
 pub(crate) trait Destroy: Copy {
@@ -44,6 +44,7 @@ destroyed_by! {
 
 impl Destroy for vk::CuModuleNVX {
     unsafe fn destroy(self, device: &Device) {
+        let _alone = lifecycle_lock();
         // SAFETY: the caller's promise. The object shows that the extension is on.
         unsafe { (device.binary_import.fp().destroy_cu_module_nvx)(device.raw.handle(), self, ptr::null()) }
     }
@@ -51,6 +52,7 @@ impl Destroy for vk::CuModuleNVX {
 
 impl Destroy for vk::CuFunctionNVX {
     unsafe fn destroy(self, device: &Device) {
+        let _alone = lifecycle_lock();
         // SAFETY: as above.
         unsafe { (device.binary_import.fp().destroy_cu_function_nvx)(device.raw.handle(), self, ptr::null()) }
     }

@@ -80,7 +80,7 @@ const ALIGNMENT: u64 = 1 << 16;
 impl Device {
     fn exports_disjoint(&self, info: &vk::ImageCreateInfo<'_>) -> Result<bool> {
         let needed = Feature::DISJOINT | Feature::SAMPLED_IMAGE | Feature::TRANSFER_SRC | Feature::TRANSFER_DST;
-        if !self.format_features(info.format, info.tiling).contains(needed) {
+        if self.quirks.garbles_disjoint_planes || !self.format_features(info.format, info.tiling).contains(needed) {
             return Ok(false);
         }
         let Some(vk::ImageFormatProperties { max_extent: most, .. }) = self.exportable_limits(info)? else {

@@ -44,6 +44,8 @@ pub(crate) struct Quirks {
     pub polls_imported_timelines: bool,
     /// Unless the allocation is dedicated, CUDA sees the memory of NVIDIA's D16 and linear images compressed.
     pub garbles_undedicated_images: bool,
+    /// At many sizes, such as 66x64, CUDA and Vulkan disagree about some bytes in the planes of a disjoint video image.
+    pub garbles_disjoint_planes: bool,
     has_foreign_submits: AtomicBool,
 }
 
@@ -73,6 +75,7 @@ impl Quirks {
             loses_ten_bit_frames_on_x11: is_lavapipe,
             polls_imported_timelines: is_nvidia,
             garbles_undedicated_images: is_nvidia,
+            garbles_disjoint_planes: is_nvidia,
             has_foreign_submits: is_borrowed.into(),
         }
     }

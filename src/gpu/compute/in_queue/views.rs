@@ -112,6 +112,9 @@ fn texture_view(image: &Image, level: Option<u32>, sampler: &Sampler) -> Result<
 
 fn sampler_state(image: &Image, level: Option<u32>, sampler: &Sampler) -> Result<SamplerState> {
     let (shape, format) = (image.desc().shape(), image.desc().format());
+    if shape == Shape::D3 && !sampler.normalized_coordinates {
+        return Err(not_in_queue("3D textures with coordinates in texels"));
+    }
     if sampler.anisotropy > 1 {
         return Err(not_in_queue("anisotropy"));
     }
