@@ -109,11 +109,16 @@ template <class T> __device__ T tex2Dgather(cudaTextureObject_t, float, float, i
 #define __ldg vkcuda_hip::loadConstant
 #define __trap() vkcuda_pitched::trap("__trap()")
 
+// Never inlined, so that src/backend/hip/module.rs finds it among a code object's symbols.
+[[noreturn]] __attribute__((noinline)) __device__ inline void vkcuda_failed_assert(const char* reason) {
+    vkcuda_pitched::trap(reason);
+}
+
 #undef assert
 #ifdef NDEBUG
 #define assert(...) ((void)0)
 #else
-#define assert(...) ((__VA_ARGS__) ? (void)0 : vkcuda_pitched::trap("a failed assert(" #__VA_ARGS__ ")"))
+#define assert(...) ((__VA_ARGS__) ? (void)0 : vkcuda_failed_assert("a failed assert(" #__VA_ARGS__ ")"))
 #endif
 
 #ifdef __HIPCC_RTC__

@@ -68,7 +68,7 @@ pub(super) fn hazard(code: &[u8]) -> Option<Hazard> {
     if has(b"hidden_hostcall_buffer") {
         return Some(Hazard::DriverFunction("printf or malloc".into()));
     }
-    if has(b"a failed assert(") {
+    if has(b"vkcuda_failed_assert") {
         return Some(Hazard::DriverFunction("assert".into()));
     }
     // The byte is MessagePack's `true`.
