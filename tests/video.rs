@@ -122,10 +122,10 @@ fn planes_are_exact_between_the_host_and_a_stream(backend: Backend) -> Result<()
     let gpu = open(backend);
     let mut stream = gpu.stream()?;
     for (&format, size) in
-        VideoFormat::ALL.iter().flat_map(|format| [[66, 34], [1920, 1080]].map(|size| (format, size)))
+        VideoFormat::ALL.iter().flat_map(|format| [[66, 34], [66, 64], [1920, 1080]].map(|size| (format, size)))
     {
         let frame = gpu.video_frame(VideoEncoding::new(format), size)?;
-        assert!(backend != Backend::Cuda || frame.raw()? == frame.chroma().raw());
+        assert_eq!(frame.raw().ok(), Some(frame.luma().raw()).filter(|&luma| luma == frame.chroma().raw()));
         let planes = [frame.luma(), frame.chroma()];
         let noise = |plane: usize, seed: u64| {
             let byte = |index: u64| ((index + (seed << 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;

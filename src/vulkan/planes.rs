@@ -20,7 +20,7 @@ pub(crate) struct PlanePlace {
     pub size: u64,
 }
 
-/// One disjoint image or, where the driver cannot export that, an ordinary image for each plane.
+/// One disjoint image or, where the driver cannot share that exactly, an ordinary image for each plane.
 pub(crate) struct Planes {
     _images: Vec<Image>,
     pub places: [PlanePlace; 2],

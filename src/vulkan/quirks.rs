@@ -45,6 +45,7 @@ pub(crate) struct Quirks {
     /// Unless the allocation is dedicated, CUDA sees the memory of NVIDIA's D16 and linear images compressed.
     pub garbles_undedicated_images: bool,
     /// At many sizes, such as 66x64, CUDA and Vulkan disagree about some bytes in the planes of a disjoint video image.
+    /// Random bytes come through, so the cause may be the same: such an image cannot have a dedicated allocation.
     pub garbles_disjoint_planes: bool,
     has_foreign_submits: AtomicBool,
 }

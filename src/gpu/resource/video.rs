@@ -160,14 +160,14 @@ impl VideoFrame {
 
     /// The one `VkImage` that has both planes, in [`VideoFormat::to_vk`](crate::VideoFormat::to_vk).
     ///
-    /// It fails where the Vulkan driver cannot export such an image. Each plane is then an image of its own, and
-    /// [`Image::raw`], [`Image::aspect`] and [`Image::view`] are right for a plane either way.
+    /// It fails where the driver cannot share such an image exactly, which includes NVIDIA's. Each plane is then an image
+    /// of its own, and [`Image::raw`], [`Image::aspect`] and [`Image::view`] are right for a plane either way.
     pub fn raw(&self) -> Result<vk::Image> {
         if self.luma().raw() == self.chroma().raw() {
             return Ok(self.luma().raw());
         }
         let format = self.encoding.format().to_vk();
-        Err(Error::unsupported(format!("the Vulkan driver cannot export a disjoint {format:?} image"))
+        Err(Error::unsupported(format!("the Vulkan driver cannot share {format:?} as one image"))
             .with_remedy("use each plane's own raw image or view"))
     }
 }

@@ -8,8 +8,8 @@ use vkcuda::{Gpu, Grid, Module, Presenter, Sampler, Source, VideoEncoding, Video
 
 use super::suite::random::NOISE;
 
-/// The least, less than a tile, tiles with a ragged edge, and one that is taller than the largest tile.
-const SIZES: [[u32; 2]; 4] = [[2, 2], [66, 34], [334, 130], [640, 360]];
+/// The least, two at which NVIDIA garbles a disjoint image, tiles with a ragged edge, and one above the largest tile.
+const SIZES: [[u32; 2]; 5] = [[2, 2], [66, 34], [66, 64], [334, 130], [640, 360]];
 /// What 8 bits of limited range can lose of a colour, in steps of 1/255.
 const TOLERANCE: u8 = 2;
 
