@@ -15,6 +15,16 @@ const ALL_COMMANDS: vk::PipelineStageFlags = vk::PipelineStageFlags::ALL_COMMAND
 const ANY_ACCESS: vk::AccessFlags =
     vk::AccessFlags::from_raw(vk::AccessFlags::MEMORY_READ.as_raw() | vk::AccessFlags::MEMORY_WRITE.as_raw());
 
+/// The reads of core Vulkan. As the source of a barrier they mean nothing, but cost time on NVIDIA GPUs.
+const READS: vk::AccessFlags = {
+    use vk::AccessFlags as A;
+    A::from_raw(
+        A::INDIRECT_COMMAND_READ.as_raw() | A::INDEX_READ.as_raw() | A::VERTEX_ATTRIBUTE_READ.as_raw() | A::UNIFORM_READ.as_raw()
+        | A::INPUT_ATTACHMENT_READ.as_raw() | A::SHADER_READ.as_raw() | A::COLOR_ATTACHMENT_READ.as_raw()
+        | A::DEPTH_STENCIL_ATTACHMENT_READ.as_raw() | A::TRANSFER_READ.as_raw() | A::HOST_READ.as_raw() | A::MEMORY_READ.as_raw(),
+    )
+};
+
 /// Command buffers that are used again once a timeline has passed their value.
 pub(crate) struct CommandRing {
     pool: Owned<vk::CommandPool>,
@@ -118,7 +128,7 @@ impl Work {
             Self::Nothing => [vk::AccessFlags::NONE; 2],
             Self::ComputeShader | Self::Kernel => [vk::AccessFlags::SHADER_READ, vk::AccessFlags::SHADER_WRITE],
             Self::Copy => [vk::AccessFlags::TRANSFER_READ, vk::AccessFlags::TRANSFER_WRITE],
-            Self::Stated(accesses) => [accesses, accesses & !vk::AccessFlags::SHADER_READ],
+            Self::Stated(accesses) => [accesses, accesses & !READS],
         }
     }
 }

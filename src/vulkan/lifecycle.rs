@@ -2,7 +2,8 @@
 //!
 //! Vulkan lets threads create and destroy at once, but the driver is reported to crash when they do. It also cleans up
 //! after each thread that has called it, in a destructor of thread-specific data. With driver 580, that destructor and
-//! another thread's `vkDestroyDevice` can wait for each other for good.
+//! another thread's `vkDestroyDevice` can wait for each other for good. So can that call and one that creates or
+//! destroys a CUDA module or function in Vulkan.
 #![allow(unsafe_code)]
 
 use std::{
@@ -24,7 +25,8 @@ static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
 });
 const HAS_CALLED: *mut c_void = ptr::without_provenance_mut(1);
 
-/// Held while an instance or a device is created or destroyed, or devices are listed. An ending thread has it already.
+/// Held while an instance, a device or Vulkan's copy of a CUDA module is created or destroyed, or devices are listed. An
+/// ending thread has it already.
 pub(super) fn lifecycle_lock() -> Option<MutexGuard<'static, ()>> {
     (note_call() == HAS_CALLED).then(|| lock(&ALONE))
 }

@@ -111,30 +111,32 @@ fn texture_view(image: &Image, level: Option<u32>, sampler: &Sampler) -> Result<
 }
 
 fn sampler_state(image: &Image, level: Option<u32>, sampler: &Sampler) -> Result<SamplerState> {
+    // Every field is named, so that a new one has to be applied or refused.
+    let Sampler { filter, mip_filter, address, border: _, normalized_coordinates, anisotropy, decode_srgb: _, first_level: _ } = *sampler;
     let (shape, format) = (image.desc().shape(), image.desc().format());
-    if shape == Shape::D3 && !sampler.normalized_coordinates {
+    if shape == Shape::D3 && !normalized_coordinates {
         return Err(not_in_queue("3D textures with coordinates in texels"));
     }
-    if sampler.anisotropy > 1 {
+    if anisotropy > 1 {
         return Err(not_in_queue("anisotropy"));
     }
-    if sampler.address.contains(&AddressMode::Border) && sampler.border_bits(format) != [0; 4] {
+    if address.contains(&AddressMode::Border) && sampler.border_bits(format) != [0; 4] {
         return Err(not_in_queue("border colour but zero"));
     }
-    if shape.is_cube() && sampler.filter == Filter::Linear {
+    if shape.is_cube() && filter == Filter::Linear {
         return Err(not_in_queue("filtered cube textures, as Vulkan filters across the edges of faces"));
     }
-    let blends_levels = level.is_none() && sampler.mip_filter == Filter::Linear;
+    let blends_levels = level.is_none() && mip_filter == Filter::Linear;
     Ok(SamplerState {
-        filter: if sampler.filter == Filter::Linear { vk::Filter::LINEAR } else { vk::Filter::NEAREST },
+        filter: if filter == Filter::Linear { vk::Filter::LINEAR } else { vk::Filter::NEAREST },
         mip_filter: if blends_levels { vk::SamplerMipmapMode::LINEAR } else { vk::SamplerMipmapMode::NEAREST },
-        address: sampler.address.map(|mode| match mode {
+        address: address.map(|mode| match mode {
             AddressMode::Wrap => vk::SamplerAddressMode::REPEAT,
             AddressMode::Clamp => vk::SamplerAddressMode::CLAMP_TO_EDGE,
             AddressMode::Mirror => vk::SamplerAddressMode::MIRRORED_REPEAT,
             AddressMode::Border => vk::SamplerAddressMode::CLAMP_TO_BORDER,
         }),
-        is_normalized: sampler.normalized_coordinates,
+        is_normalized: normalized_coordinates,
         is_integer: format.is_integer() || format.is_packed(),
     })
 }
