@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use crate::{
-    error::Result,
+    error::{Error, Result},
     gpu::{Context, Readback, resources},
     sync::{Point, QueueLane, Submission},
     types::{Format, ImageDesc},
@@ -48,7 +48,11 @@ impl Canvas {
     fn new(device: &Arc<Device>, format: Format, [width, height]: [u32; 2]) -> Result<Self> {
         let usage = vk::ImageUsageFlags::STORAGE | vk::ImageUsageFlags::SAMPLED;
         let desc = ImageDesc::new_2d(format, width, height).with_usage(usage);
-        let (image, memory) = vulkan::Image::private(device, &desc)?;
+        if !matches!(format, Format::Rgba8Unorm | Format::Rgba32Float) {
+            return Err(Error::unsupported(format!("a canvas cannot be {format}")));
+        }
+        // SAFETY: every device can store to and sample these two formats.
+        let (image, memory) = unsafe { vulkan::Image::private(device, &desc) }?;
         // SAFETY: the image is of this format, is bound, and has the usage `STORAGE`.
         let view = unsafe { device.view(image.raw(), &vulkan::View::first_2d(format.to_vk(), COLOUR)) }?;
         Ok(Self { view, image, _memory: memory, desc, is_drawn: false })
@@ -66,7 +70,8 @@ impl Canvas {
     /// The canvas is in `GENERAL`, `buffer` has room for it, and both live until the commands have finished.
     pub unsafe fn copy_to_host(&self, commands: Commands<'_>, buffer: &HostBuffer) {
         commands.flush_writes();
-        commands.copy_from_image(self.image(), buffer.raw(), self.desc.level_region(0));
+        // SAFETY: the caller's promise.
+        unsafe { commands.copy_from_image(self.image(), buffer.raw(), self.desc.level_region(0)) };
         commands.flush_writes();
     }
 

@@ -19,7 +19,7 @@ pub(super) struct Fence {
 impl Fence {
     pub fn new(device: &Arc<Device>) -> Result<Self> {
         // SAFETY: a plain fence.
-        let owned = device.own("vkCreateFence", unsafe { device.raw.create_fence(&Default::default(), None) })?;
+        let owned = unsafe { device.own("vkCreateFence", device.raw.create_fence(&Default::default(), None)) }?;
         Ok(Self { owned, pending: false })
     }
 

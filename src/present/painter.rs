@@ -232,10 +232,10 @@ impl Painting<'_> {
     /// No pending work uses the dispatches' descriptor sets. The source is in `GENERAL` and visible to compute shaders.
     /// Everything that is named lives until the commands have finished, and the renderer hears of their submit.
     unsafe fn record(&self, commands: Commands<'_>, pass: &Pass, canvas: Option<&Canvas>, renderer: Option<&Renderer>) {
-        let begin = |image| commands.transition(image, COLOUR, [Layout::UNDEFINED, Layout::GENERAL]);
         let canvas = canvas.filter(|canvas| canvas.image() == self.target);
         // SAFETY: the caller's promise, and each image is put in `GENERAL` before it is written.
         unsafe {
+            let begin = |image| commands.transition(image, COLOUR, [Layout::UNDEFINED, Layout::GENERAL]);
             if let Some((reduced, reduction)) = &self.reduction {
                 begin(*reduced);
                 pass.record(commands, reduction);
@@ -260,9 +260,9 @@ impl Painting<'_> {
                 }
                 _ => {}
             }
-        }
-        if let Some(acquired) = self.acquired() {
-            commands.transition(acquired.image, COLOUR, [Layout::GENERAL, Layout::PRESENT_SRC_KHR]);
+            if let Some(acquired) = self.acquired() {
+                commands.transition(acquired.image, COLOUR, [Layout::GENERAL, Layout::PRESENT_SRC_KHR]);
+            }
         }
     }
 }

@@ -62,7 +62,7 @@ impl Pass {
     pub fn new(device: &Arc<Device>, sets: usize) -> Result<Self> {
         let count = sets.max(1) as u32;
         // SAFETY: the default sampler is valid on any device.
-        let sampler = device.own("vkCreateSampler", unsafe { device.raw.create_sampler(&Default::default(), None) })?;
+        let sampler = unsafe { device.own("vkCreateSampler", device.raw.create_sampler(&Default::default(), None)) }?;
         let samplers = [sampler.raw];
         let [source, target, chroma] = [0, 1, 2].map(|index| {
             vk::DescriptorSetLayoutBinding::default()
@@ -74,13 +74,13 @@ impl Pass {
         let bindings = [source.immutable_samplers(&samplers), target, chroma.immutable_samplers(&samplers)];
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
         // SAFETY: everything that `info` points to outlives the call.
-        let set_layout = unsafe { device.raw.create_descriptor_set_layout(&info, None) };
-        let set_layout = device.own("vkCreateDescriptorSetLayout", set_layout)?;
+        let set_layout =
+            unsafe { device.own("vkCreateDescriptorSetLayout", device.raw.create_descriptor_set_layout(&info, None)) }?;
 
         let sizes = BINDINGS.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: count });
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(count).pool_sizes(&sizes);
         // SAFETY: as above, and the pool is not empty.
-        let pool = device.own("vkCreateDescriptorPool", unsafe { device.raw.create_descriptor_pool(&info, None) })?;
+        let pool = unsafe { device.own("vkCreateDescriptorPool", device.raw.create_descriptor_pool(&info, None)) }?;
         let set_layouts = vec![set_layout.raw; count as usize];
         let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool.raw).set_layouts(&set_layouts);
         // SAFETY: the pool is new, and was sized for these sets.
@@ -90,7 +90,7 @@ impl Pass {
         let ranges = [vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::COMPUTE, offset: 0, size }];
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&set_layouts[..1]).push_constant_ranges(&ranges);
         // SAFETY: everything that `info` points to outlives the call.
-        let layout = device.own("vkCreatePipelineLayout", unsafe { device.raw.create_pipeline_layout(&info, None) })?;
+        let layout = unsafe { device.own("vkCreatePipelineLayout", device.raw.create_pipeline_layout(&info, None)) }?;
         let pipelines = Mutex::default();
         Ok(Self { pipelines, layout, sets, _pool: pool, _set_layout: set_layout, _sampler: sampler })
     }
@@ -122,7 +122,7 @@ impl Pass {
             .map_err(|error| Error::io("read the present shader", error))?;
         let info = vk::ShaderModuleCreateInfo::default().code(&code);
         // SAFETY: the code is the crate's own, and the device has the one feature that a variant needs.
-        let module = device.own("vkCreateShaderModule", unsafe { device.raw.create_shader_module(&info, None) })?;
+        let module = unsafe { device.own("vkCreateShaderModule", device.raw.create_shader_module(&info, None)) }?;
 
         let constants = steps.constants();
         let entry = |index| vk::SpecializationMapEntry { constant_id: index, offset: 4 * index, size: 4 };
@@ -136,8 +136,7 @@ impl Pass {
             .specialization_info(&specialization);
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout.raw);
         // SAFETY: the layout matches the shader, and everything that `info` points to outlives the call.
-        let created = unsafe { device.raw.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
-        device.own("vkCreateComputePipelines", created.map(|pipelines| pipelines[0]).map_err(|(_, status)| status))
+        unsafe { device.compute_pipeline(info) }
     }
 
     /// # Safety
@@ -156,7 +155,7 @@ impl Pass {
                 .descriptor_type(BINDINGS[index])
                 .image_info(&images[index])
         });
-        let Commands { device, raw } = commands;
+        let Commands { device, raw, .. } = commands;
         // SAFETY: the caller's promise. The shader checks its bounds.
         unsafe {
             device.update_descriptor_sets(&writes[..2 + usize::from(steps.video)], &[]);

@@ -133,7 +133,8 @@ fn deliver(core: &Core, mut outlet: Box<dyn Outlet>, inbox: &Receiver<Delivery>,
         exit::postponed_or_halt(|| {
             let receipt = match core.waiter.wait(point) {
                 Ok(()) => {
-                    let outcome = outlet.show(parcel.buffer.bytes(), parcel.size);
+                    // SAFETY: the copy into the parcel has finished.
+                    let outcome = outlet.show(unsafe { parcel.buffer.bytes() }, parcel.size);
                     (Some(parcel), outcome)
                 }
                 Err(error) => {

@@ -98,21 +98,25 @@ impl RelayDevice {
             Some(staging) if staging.len() == pixels.len() => staging,
             other => other.insert(host_frame(device, size)?),
         };
-        staging.bytes().copy_from_slice(pixels);
+        // SAFETY: no upload is pending.
+        unsafe { staging.bytes() }.copy_from_slice(pixels);
 
         // The sizes differ when the window has changed since the frame was drawn.
         let overlap = [0, 1].map(|axis| size[axis].min(acquired.size[axis]));
-        let commands = self.commands.record(self.commands.len() > 0, |commands| {
-            commands.transition(acquired.image, COLOUR, [Layout::UNDEFINED, Layout::GENERAL]);
-            if overlap != acquired.size {
-                commands.clear_image(acquired.image, COLOUR);
-                commands.flush_writes();
-            }
-            let region = frame_desc(overlap).level_region(0).buffer_row_length(size[0]);
-            commands.copy_to_image(staging.raw(), acquired.image, region);
-            commands.transition(acquired.image, COLOUR, [Layout::GENERAL, Layout::PRESENT_SRC_KHR]);
-            Ok(())
-        })?;
+        // SAFETY: the caller's promise, and both the staging buffer and the image hold the overlap.
+        let commands = unsafe {
+            self.commands.record(self.commands.len() > 0, |commands| {
+                commands.transition(acquired.image, COLOUR, [Layout::UNDEFINED, Layout::GENERAL]);
+                if overlap != acquired.size {
+                    commands.clear_image(acquired.image, COLOUR);
+                    commands.flush_writes();
+                }
+                let region = frame_desc(overlap).level_region(0).buffer_row_length(size[0]);
+                commands.copy_to_image(staging.raw(), acquired.image, region);
+                commands.transition(acquired.image, COLOUR, [Layout::GENERAL, Layout::PRESENT_SRC_KHR]);
+                Ok(())
+            })
+        }?;
         let batch =
             Batch { waits: &Waits::default(), commands, signals: [None; 2], binary_signal: Some(acquired.drawn) };
         // SAFETY: the queue is drained before anything in the batch is used again or dropped.

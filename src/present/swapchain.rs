@@ -237,7 +237,7 @@ impl Chain {
             let view = screen.storage.then(view).transpose()?;
             // SAFETY: a plain binary semaphore.
             let drawn =
-                device.own("vkCreateSemaphore", unsafe { device.raw.create_semaphore(&Default::default(), None) })?;
+                unsafe { device.own("vkCreateSemaphore", device.raw.create_semaphore(&Default::default(), None)) }?;
             chain.slots.push(Slot { image, view, drawn });
         }
         Ok(Some(chain))

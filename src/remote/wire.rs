@@ -79,7 +79,11 @@ pub(super) fn watchdog(core: Arc<Core>, wire: Arc<Wire>, party: Party) -> Result
             return Ok(());
         }
         borrower.stopped_at(signalled);
-        theirs.signal(announced)
+        // SAFETY: the value is above the current one, and the only other signaller is gone.
+        #[allow(unsafe_code)]
+        unsafe {
+            theirs.signal(announced)
+        }
     };
     Ticker::every_tick("vkcuda-link", move || {
         if let Err(error) = rescue() {

@@ -56,7 +56,8 @@ impl Handoff {
     /// # Safety
     /// `commands` is of `device`, which is the queue's, and is recording outside a render pass.
     pub unsafe fn record_acquire(&self, device: &ash::Device, commands: vk::CommandBuffer) {
-        Commands { device, raw: commands }.barriers(&self.acquire);
+        // SAFETY: the caller's promise, and the turn keeps what the barriers name.
+        unsafe { Commands::new(device, commands).barriers(&self.acquire) };
     }
 
     /// Records the release barriers.
@@ -64,7 +65,8 @@ impl Handoff {
     /// # Safety
     /// As for [`Handoff::record_acquire`].
     pub unsafe fn record_release(&self, device: &ash::Device, commands: vk::CommandBuffer) {
-        Commands { device, raw: commands }.barriers(&self.release);
+        // SAFETY: the caller's promise, and the turn keeps what the barriers name.
+        unsafe { Commands::new(device, commands).barriers(&self.release) };
     }
 
     pub(crate) fn clear(&mut self) {

@@ -121,9 +121,12 @@ impl QueueLane {
         let mut span = core.trace.vulkan_span(queue);
         handoff.signals = timeline.next_signals();
         let record = |commands: Commands<'_>| {
-            // SAFETY: the span is for this queue, and is stopped and told of the submit below.
-            span.iter_mut().for_each(|span| unsafe { span.start(commands) });
-            commands.barriers(&handoff.acquire);
+            // SAFETY: the span is for this queue, and is stopped and told of the submit below. The barriers are for
+            // the claimed resources, which are retired until the signal.
+            unsafe {
+                span.iter_mut().for_each(|span| span.start(commands));
+                commands.barriers(&handoff.acquire);
+            }
             match turn.consumer {
                 _ if step == Step::Release => {}
                 Work::Nothing => {}
@@ -132,19 +135,24 @@ impl QueueLane {
                 consumer => commands.order(Work::Nothing, consumer),
             }
             body(commands)?;
-            commands.barriers(&handoff.release);
-            // SAFETY: it was started above.
-            span.iter().for_each(|span| unsafe { span.stop(commands) });
+            // SAFETY: as above.
+            unsafe {
+                commands.barriers(&handoff.release);
+                span.iter().for_each(|span| span.stop(commands));
+            }
             Ok(())
         };
         let device = &core.vulkan.raw;
         if let Some(proxy) = core.proxy.get() {
             let mut record = Some(record);
-            let mut record_once = |raw| record.take().map_or(Ok(()), |record| record(Commands { device, raw }));
+            // SAFETY: a proxy gives a command buffer that is recording.
+            let mut record_once =
+                |raw| record.take().map_or(Ok(()), |record| record(unsafe { Commands::new(device, raw) }));
             // SAFETY: the resources are retired until this signal, and timelines outlive it.
             unsafe { proxy.submit(handoff, &mut record_once) }?;
         } else {
-            let (commands, signals) = (ring.record(reuse, record)?, handoff.signals);
+            // SAFETY: `make_room` has seen whether the oldest buffer is free.
+            let (commands, signals) = (unsafe { ring.record(reuse, record) }?, handoff.signals);
             let batch = Batch { waits: &handoff.waits, commands, signals, binary_signal: turn.binary_signal };
             // SAFETY: as above, and so is the command pool.
             unsafe { queue.submit(&core.vulkan, &batch) }?;

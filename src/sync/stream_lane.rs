@@ -205,7 +205,8 @@ impl StreamLane {
         self.core.clone().waiter.wait_until(|| {
             let Err(error) = self.signal() else { return Ok(true) };
             if is_lost(&error) || self.stream.is_idle().unwrap_or_else(|error| is_lost(&error)) {
-                return self.timeline.signal_from_host(self.timeline.next().value).map(|()| true);
+                // SAFETY: the stream is lost or idle.
+                return unsafe { self.timeline.signal_from_host(self.timeline.next().value) }.map(|()| true);
             }
             Ok(false)
         })

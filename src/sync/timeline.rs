@@ -94,11 +94,14 @@ impl Timeline {
         Ok(true)
     }
 
-    /// Signals for a stream that is lost or idle, and so will give no signal of its own up to `value`.
-    pub fn signal_from_host(&self, value: u64) -> Result<()> {
+    /// # Safety
+    /// The timeline's stream is lost or idle, and so will give no signal of its own up to `value`.
+    #[allow(unsafe_code)]
+    pub unsafe fn signal_from_host(&self, value: u64) -> Result<()> {
         let _alone = lock(&self.host_signal);
         if !self.has_reached(value)? {
-            self.semaphore.vulkan.signal(value)?;
+            // SAFETY: the caller's promise, and the value has not been reached.
+            unsafe { self.semaphore.vulkan.signal(value) }?;
             self.reached.fetch_max(value, Ordering::AcqRel);
         }
         Ok(())

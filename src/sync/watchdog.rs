@@ -49,7 +49,9 @@ pub(crate) fn watchdog(core: Arc<Core>) -> Result<Ticker> {
         let is_overdue = core.vulkan.quirks.avoids_background_calls() || signals.any_overdue(&core);
         if is_overdue && core.health.are_streams_lost() {
             for timeline in core.timelines.streams() {
-                if let Err(error) = timeline.signal_from_host(timeline.submitted().value) {
+                // SAFETY: the streams are lost.
+                #[allow(unsafe_code)]
+                if let Err(error) = unsafe { timeline.signal_from_host(timeline.submitted().value) } {
                     tracing::warn!("cannot release Vulkan from a lost stream: {error}");
                 }
             }

@@ -70,7 +70,7 @@ impl Buffer {
         // A fill works in words, so the rounding lets it reach the last bytes.
         let info = info.size(size.max(1).next_multiple_of(4)).usage(usage | COPIES);
         // SAFETY: the caller's promise, and the size is within the limits.
-        let owned = device.own("vkCreateBuffer", unsafe { device.raw.create_buffer(&info, None) })?;
+        let owned = unsafe { device.own("vkCreateBuffer", device.raw.create_buffer(&info, None)) }?;
         // SAFETY: the buffer was just made.
         let requirements = unsafe { device.raw.get_buffer_memory_requirements(owned.raw) };
         Ok(Self { owned, requirements, dedicated: Dedicated::No })

@@ -19,9 +19,17 @@ const ANY_ACCESS: vk::AccessFlags =
 const READS: vk::AccessFlags = {
     use vk::AccessFlags as A;
     A::from_raw(
-        A::INDIRECT_COMMAND_READ.as_raw() | A::INDEX_READ.as_raw() | A::VERTEX_ATTRIBUTE_READ.as_raw() | A::UNIFORM_READ.as_raw()
-        | A::INPUT_ATTACHMENT_READ.as_raw() | A::SHADER_READ.as_raw() | A::COLOR_ATTACHMENT_READ.as_raw()
-        | A::DEPTH_STENCIL_ATTACHMENT_READ.as_raw() | A::TRANSFER_READ.as_raw() | A::HOST_READ.as_raw() | A::MEMORY_READ.as_raw(),
+        A::INDIRECT_COMMAND_READ.as_raw()
+            | A::INDEX_READ.as_raw()
+            | A::VERTEX_ATTRIBUTE_READ.as_raw()
+            | A::UNIFORM_READ.as_raw()
+            | A::INPUT_ATTACHMENT_READ.as_raw()
+            | A::SHADER_READ.as_raw()
+            | A::COLOR_ATTACHMENT_READ.as_raw()
+            | A::DEPTH_STENCIL_ATTACHMENT_READ.as_raw()
+            | A::TRANSFER_READ.as_raw()
+            | A::HOST_READ.as_raw()
+            | A::MEMORY_READ.as_raw(),
     )
 };
 
@@ -38,7 +46,7 @@ impl CommandRing {
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
             .queue_family_index(family);
         // SAFETY: the device has a queue of this family.
-        let pool = device.own("vkCreateCommandPool", unsafe { device.raw.create_command_pool(&info, None) })?;
+        let pool = unsafe { device.own("vkCreateCommandPool", device.raw.create_command_pool(&info, None)) }?;
         Ok(Self { pool, buffers: VecDeque::with_capacity(capacity) })
     }
 
@@ -60,8 +68,15 @@ impl CommandRing {
         true
     }
 
-    /// Records a command buffer. With `reuse`, the oldest buffer must be free now.
-    pub fn record(&mut self, reuse: bool, body: impl FnOnce(Commands<'_>) -> Result<()>) -> Result<vk::CommandBuffer> {
+    /// Records a new command buffer or, with `reuse`, the oldest.
+    ///
+    /// # Safety
+    /// With `reuse`, there is one, and it is not pending.
+    pub unsafe fn record(
+        &mut self,
+        reuse: bool,
+        body: impl FnOnce(Commands<'_>) -> Result<()>,
+    ) -> Result<vk::CommandBuffer> {
         let device = &self.pool.device.raw;
         if !reuse {
             let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool.raw).command_buffer_count(1);
@@ -74,11 +89,12 @@ impl CommandRing {
         let raw = self.buffers.front().map_or(vk::CommandBuffer::null(), |&(raw, _)| raw);
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the buffer is not pending. The reset also mends one that an error or a panic left open.
-        unsafe {
+        let commands = unsafe {
             device.reset_command_buffer(raw, Default::default()).call("vkResetCommandBuffer")?;
             device.begin_command_buffer(raw, &begin).call("vkBeginCommandBuffer")?;
-        }
-        body(Commands { device, raw })?;
+            Commands::new(device, raw)
+        };
+        body(commands)?;
         // SAFETY: the buffer is recording.
         unsafe { device.end_command_buffer(raw) }.call("vkEndCommandBuffer")?;
         Ok(raw)
@@ -200,25 +216,37 @@ fn whole(aspect: vk::ImageAspectFlags) -> vk::ImageSubresourceRange {
 }
 
 /// A command buffer that is recording, outside a render pass.
-///
-/// Callers pass only live handles of its device, which they keep until the work has finished. Images are in `GENERAL`.
 #[derive(Clone, Copy)]
 pub(crate) struct Commands<'a> {
     pub device: &'a ash::Device,
     pub raw: vk::CommandBuffer,
+    _is_recording: (),
 }
 
-impl Commands<'_> {
-    pub fn barriers(self, barriers: &Barriers) {
+impl<'a> Commands<'a> {
+    /// # Safety
+    /// `raw` is of `device`, and is recording outside a render pass, on this thread alone, while the result is used.
+    pub unsafe fn new(device: &'a ash::Device, raw: vk::CommandBuffer) -> Self {
+        Self { device, raw, _is_recording: () }
+    }
+
+    /// # Safety
+    /// What they name is of this device and outlives the work, and images are in their old layouts.
+    pub unsafe fn barriers(self, barriers: &Barriers) {
         if !barriers.images.is_empty() || !barriers.buffers.is_empty() {
-            self.barrier(ALL_COMMANDS, &[], &barriers.buffers, &barriers.images);
+            // SAFETY: the caller's promise.
+            unsafe { self.barrier(ALL_COMMANDS, &[], &barriers.buffers, &barriers.images) };
         }
     }
 
     /// Changes an image's layout within its queue family.
-    pub fn transition(self, image: vk::Image, aspect: vk::ImageAspectFlags, layouts: [vk::ImageLayout; 2]) {
+    ///
+    /// # Safety
+    /// As for [`Commands::barriers`].
+    pub unsafe fn transition(self, image: vk::Image, aspect: vk::ImageAspectFlags, layouts: [vk::ImageLayout; 2]) {
         let barrier = image_barrier(image, aspect, layouts, [vk::QUEUE_FAMILY_IGNORED; 2], Access::ANY);
-        self.barrier(ALL_COMMANDS, &[], &[], &[barrier]);
+        // SAFETY: the caller's promise.
+        unsafe { self.barrier(ALL_COMMANDS, &[], &[], &[barrier]) };
     }
 
     /// Puts `next` after all earlier commands, and lets it see what `last` wrote and what has been acquired. One such
@@ -227,7 +255,8 @@ impl Commands<'_> {
         let stage = if next == Work::ComputeShader { vk::PipelineStageFlags::COMPUTE_SHADER } else { ALL_COMMANDS };
         let ([_, written], [reads, writes]) = (last.accesses(), next.accesses());
         let barrier = vk::MemoryBarrier::default().src_access_mask(written).dst_access_mask(reads | writes);
-        self.barrier(stage, &[barrier], &[], &[]);
+        // SAFETY: it names nothing.
+        unsafe { self.barrier(stage, &[barrier], &[], &[]) };
     }
 
     /// Makes every write so far visible to later commands and, once the work has finished, to the host.
@@ -235,17 +264,20 @@ impl Commands<'_> {
         let barrier = vk::MemoryBarrier::default()
             .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
             .dst_access_mask(ANY_ACCESS | vk::AccessFlags::HOST_READ);
-        self.barrier(ALL_COMMANDS | vk::PipelineStageFlags::HOST, &[barrier], &[], &[]);
+        // SAFETY: it names nothing.
+        unsafe { self.barrier(ALL_COMMANDS | vk::PipelineStageFlags::HOST, &[barrier], &[], &[]) };
     }
 
-    fn barrier(
+    /// # Safety
+    /// As for [`Commands::barriers`].
+    unsafe fn barrier(
         self,
         before: vk::PipelineStageFlags,
         global: &[vk::MemoryBarrier<'_>],
         buffers: &[vk::BufferMemoryBarrier<'_>],
         images: &[vk::ImageMemoryBarrier<'_>],
     ) {
-        // SAFETY: the type's rule.
+        // SAFETY: the caller's promise.
         unsafe {
             self.device.cmd_pipeline_barrier(
                 self.raw,
@@ -259,10 +291,13 @@ impl Commands<'_> {
         }
     }
 
-    /// Zeroes an uncompressed image.
-    pub fn clear_image(self, image: vk::Image, aspect: vk::ImageAspectFlags) {
+    /// Zeroes an image.
+    ///
+    /// # Safety
+    /// It is of this device, is not compressed, is in `GENERAL`, and outlives the work.
+    pub unsafe fn clear_image(self, image: vk::Image, aspect: vk::ImageAspectFlags) {
         let (layout, range) = (vk::ImageLayout::GENERAL, [whole(aspect)]);
-        // SAFETY: the type's rule.
+        // SAFETY: the caller's promise.
         unsafe {
             if aspect == vk::ImageAspectFlags::DEPTH {
                 self.device.cmd_clear_depth_stencil_image(self.raw, image, layout, &Default::default(), &range);
@@ -299,13 +334,17 @@ impl Commands<'_> {
         unsafe { self.device.cmd_copy_image(self.raw, from, general, to, general, &[region]) }
     }
 
-    pub fn copy_to_image(self, from: vk::Buffer, to: vk::Image, region: vk::BufferImageCopy) {
-        // SAFETY: the type's rule, and callers size the buffer for the region.
+    /// # Safety
+    /// Both are of this device, hold the region, and outlive the work. The image is in `GENERAL`.
+    pub unsafe fn copy_to_image(self, from: vk::Buffer, to: vk::Image, region: vk::BufferImageCopy) {
+        // SAFETY: the caller's promise.
         unsafe { self.device.cmd_copy_buffer_to_image(self.raw, from, to, vk::ImageLayout::GENERAL, &[region]) }
     }
 
-    pub fn copy_from_image(self, from: vk::Image, to: vk::Buffer, region: vk::BufferImageCopy) {
-        // SAFETY: the type's rule, and callers size the buffer for the region.
+    /// # Safety
+    /// Both are of this device, hold the region, and outlive the work. The image is in `GENERAL`.
+    pub unsafe fn copy_from_image(self, from: vk::Image, to: vk::Buffer, region: vk::BufferImageCopy) {
+        // SAFETY: the caller's promise.
         unsafe { self.device.cmd_copy_image_to_buffer(self.raw, from, vk::ImageLayout::GENERAL, to, &[region]) }
     }
 }

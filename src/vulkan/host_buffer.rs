@@ -8,7 +8,7 @@ use ash::vk;
 use super::{Buffer, Device, Memory};
 use crate::error::Result;
 
-/// A buffer in mapped host memory. Callers touch its bytes only while no work that uses it is pending.
+/// A buffer in mapped host memory.
 pub(crate) struct HostBuffer {
     buffer: Buffer,
     _memory: Memory,
@@ -54,8 +54,10 @@ impl HostBuffer {
         self.len
     }
 
-    pub fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: the mapping is at least this long and coherent, and by the type's rule the device is not using it.
+    /// # Safety
+    /// No work that uses the buffer is pending while the result lives.
+    pub unsafe fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the caller's promise, and the mapping is at least this long and coherent.
         unsafe { std::slice::from_raw_parts_mut(self.address, self.len) }
     }
 }

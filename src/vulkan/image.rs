@@ -27,15 +27,18 @@ impl Image {
         unsafe { Self::new(device, &info.push_next(&mut external)) }
     }
 
-    /// An optimally tiled image that stays in this device, with its memory. Its format and usage are mandatory ones.
-    pub fn private(device: &Arc<Device>, desc: &ImageDesc) -> Result<(Self, Memory)> {
+    /// An optimally tiled image that stays in this device, with its memory.
+    ///
+    /// # Safety
+    /// It is a 2D image of one level, whose format and usage every device has.
+    pub unsafe fn private(device: &Arc<Device>, desc: &ImageDesc) -> Result<(Self, Memory)> {
         let ([width, height], most) = (desc.size(), device.properties.limits.max_image_dimension2_d);
         if width == 0 || height == 0 || width.max(height) > most {
             return Err(Error::invalid(format!(
                 "{width}x{height} is outside this device's limit of 1 to {most} a side"
             )));
         }
-        // SAFETY: the size is checked, and every device has the format and the usage.
+        // SAFETY: the caller's promise, and the size is checked.
         let image = unsafe { Self::new(device, &desc.create_info(vk::ImageTiling::OPTIMAL)) }?;
         // SAFETY: a description gives no disjoint image.
         let vk::MemoryRequirements { size, memory_type_bits, .. } = unsafe { image.requirements() };
@@ -51,7 +54,7 @@ impl Image {
     /// The device supports this image.
     unsafe fn new(device: &Arc<Device>, info: &vk::ImageCreateInfo<'_>) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let owned = device.own("vkCreateImage", unsafe { device.raw.create_image(info, None) })?;
+        let owned = unsafe { device.own("vkCreateImage", device.raw.create_image(info, None)) }?;
         Ok(Self { owned })
     }
 
@@ -274,6 +277,6 @@ impl Device {
             info = info.push_next(&mut usage);
         }
         // SAFETY: the caller's promise.
-        self.own("vkCreateImageView", unsafe { self.raw.create_image_view(&info, None) })
+        unsafe { self.own("vkCreateImageView", self.raw.create_image_view(&info, None)) }
     }
 }

@@ -112,8 +112,10 @@ impl Launcher {
         let create = device.binary_import.fp();
         let _alone = lifecycle_lock();
         // SAFETY: the caller's promise, and the extension is on.
-        let status = unsafe { (create.create_cu_module_nvx)(device.raw.handle(), &info, ptr::null(), &mut raw) };
-        let module = device.own("vkCreateCuModuleNVX", status.result_with_success(raw))?;
+        let module = unsafe {
+            let status = (create.create_cu_module_nvx)(device.raw.handle(), &info, ptr::null(), &mut raw);
+            device.own("vkCreateCuModuleNVX", status.result_with_success(raw))
+        }?;
         Ok(KernelModule { functions: Mutex::default(), module })
     }
 
@@ -161,7 +163,7 @@ impl Launcher {
             })
             .unnormalized_coordinates(!state.is_normalized);
         // SAFETY: such a sampler needs no feature.
-        let sampler = self.device.own("vkCreateSampler", unsafe { self.device.raw.create_sampler(&info, None) })?;
+        let sampler = unsafe { self.device.own("vkCreateSampler", self.device.raw.create_sampler(&info, None)) }?;
         Ok(samplers.entry(state).or_insert(sampler).raw)
     }
 
@@ -208,11 +210,12 @@ impl KernelModule {
         let info = vk::CuFunctionCreateInfoNVX::default().module(self.module.raw).name(&name);
         let create = device.binary_import.fp().create_cu_function_nvx;
         // SAFETY: the caller's promise.
-        let status = unsafe {
+        let function = unsafe {
             let _alone = lifecycle_lock();
-            create(device.raw.handle(), &info, ptr::null(), &mut raw)
-        };
-        lock(&self.functions).push(device.own("vkCreateCuFunctionNVX", status.result_with_success(raw))?);
+            let status = create(device.raw.handle(), &info, ptr::null(), &mut raw);
+            device.own("vkCreateCuFunctionNVX", status.result_with_success(raw))
+        }?;
+        lock(&self.functions).push(function);
         Ok(raw)
     }
 }

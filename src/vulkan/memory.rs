@@ -82,18 +82,25 @@ impl Memory {
         let info = if may_have_address { info.push_next(&mut addressable) } else { info };
         let dedicated = dedicated != Dedicated::No;
         // SAFETY: the type exists, the size fits its heap, and the chain outlives the call.
-        let raw =
-            unsafe { device.raw.allocate_memory(&info.allocation_size(size).memory_type_index(type_index), None) };
-        Ok(Self { owned: device.own("vkAllocateMemory", raw)?, size, type_index, dedicated })
+        let owned = unsafe {
+            device.own(
+                "vkAllocateMemory",
+                device.raw.allocate_memory(&info.allocation_size(size).memory_type_index(type_index), None),
+            )
+        }?;
+        Ok(Self { owned, size, type_index, dedicated })
     }
 
     pub fn raw(&self) -> vk::DeviceMemory {
         self.owned.raw
     }
 
-    /// A new descriptor for memory from [`Memory::exportable`].
-    pub fn export(&self) -> Result<ExternalHandle> {
-        // SAFETY: this memory is alive, and only exportable memory is exported.
+    /// A new descriptor.
+    ///
+    /// # Safety
+    /// It came from [`Memory::exportable`].
+    pub unsafe fn export(&self) -> Result<ExternalHandle> {
+        // SAFETY: the caller's promise, and this memory is alive.
         unsafe { self.owned.device.export_memory(self.raw()) }
     }
 

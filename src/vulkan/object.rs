@@ -65,9 +65,25 @@ pub(crate) struct Owned<T: Destroy> {
 }
 
 impl Device {
-    /// Takes over what the `vkCreate` function `call` of this device has just returned.
-    pub fn own<T: Destroy>(self: &Arc<Self>, call: &str, created: VkResult<T>) -> Result<Owned<T>> {
+    /// Takes over the result of the `vkCreate` function `call`.
+    ///
+    /// # Safety
+    /// This device has just returned it, and nothing else destroys it.
+    pub unsafe fn own<T: Destroy>(self: &Arc<Self>, call: &str, created: VkResult<T>) -> Result<Owned<T>> {
         Ok(Owned { raw: created.call(call)?, device: self.clone() })
+    }
+
+    /// # Safety
+    /// `info` is valid for this device.
+    pub unsafe fn compute_pipeline(
+        self: &Arc<Self>,
+        info: vk::ComputePipelineCreateInfo<'_>,
+    ) -> Result<Owned<vk::Pipeline>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let created = self.raw.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+            self.own("vkCreateComputePipelines", created.map(|pipelines| pipelines[0]).map_err(|(_, status)| status))
+        }
     }
 }
 

@@ -7,13 +7,16 @@ use ash::vk;
 
 use super::{Device, Owned};
 use crate::{
-    error::{Call, Result},
+    error::{Call, Error, Result},
     os::{Deadline, ExternalHandle, exit},
 };
 
 const OPAQUE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
 
-pub(crate) struct Semaphore(Owned<vk::Semaphore>);
+pub(crate) struct Semaphore {
+    owned: Owned<vk::Semaphore>,
+    is_exportable: bool,
+}
 
 impl Semaphore {
     /// A timeline, which is exportable where the device can export one.
@@ -35,18 +38,22 @@ impl Semaphore {
             info = info.push_next(&mut export);
         }
         // SAFETY: timeline semaphores are enabled, and the chain outlives the call.
-        device.own("vkCreateSemaphore", unsafe { device.raw.create_semaphore(&info, None) }).map(Self)
+        unsafe { device.own("vkCreateSemaphore", device.raw.create_semaphore(&info, None)) }
+            .map(|owned| Self { owned, is_exportable })
     }
 
     pub fn raw(&self) -> vk::Semaphore {
-        self.0.raw
+        self.owned.raw
     }
 
-    /// A new descriptor. The device must have `VK_KHR_external_semaphore_fd`.
+    /// A new descriptor.
     pub fn export(&self) -> Result<ExternalHandle> {
+        if !self.is_exportable {
+            return Err(Error::unsupported("the Vulkan device cannot export a semaphore"));
+        }
         let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.raw()).handle_type(OPAQUE_FD);
         // SAFETY: the semaphore was created for this export.
-        let fd = unsafe { self.0.device.semaphore_fd.get_semaphore_fd(&info) }.call("vkGetSemaphoreFdKHR")?;
+        let fd = unsafe { self.owned.device.semaphore_fd.get_semaphore_fd(&info) }.call("vkGetSemaphoreFdKHR")?;
         // SAFETY: each call returns a new descriptor that belongs to the application.
         unsafe { ExternalHandle::exported_by("vkGetSemaphoreFdKHR", fd) }
     }
@@ -54,16 +61,16 @@ impl Semaphore {
     pub fn value(&self) -> Result<u64> {
         exit::check()?;
         // SAFETY: a live timeline, which needs no external synchronisation.
-        self.0
+        self.owned
             .device
             .quirks
-            .serialised(|| unsafe { self.0.device.raw.get_semaphore_counter_value(self.raw()) })
+            .serialised(|| unsafe { self.owned.device.raw.get_semaphore_counter_value(self.raw()) })
             .call("vkGetSemaphoreCounterValue")
     }
 
     /// Whether `value` was reached within `timeout`.
     pub fn wait(&self, value: u64, timeout: Duration) -> Result<bool> {
-        let Owned { raw, device } = &self.0;
+        let Owned { raw, device } = &self.owned;
         let (semaphores, values) = ([*raw], [value]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         Deadline::after(timeout).wait(|slice| {
@@ -79,14 +86,17 @@ impl Semaphore {
         })
     }
 
-    /// Signals from the host. The caller is the only signaller, and `value` is above the current one.
-    pub fn signal(&self, value: u64) -> Result<()> {
+    /// Signals from the host.
+    ///
+    /// # Safety
+    /// `value` is above the current one, and no signal of a lower value is still to come.
+    pub unsafe fn signal(&self, value: u64) -> Result<()> {
         let info = vk::SemaphoreSignalInfo::default().semaphore(self.raw()).value(value);
-        // SAFETY: a live timeline, which needs no external synchronisation.
-        self.0
+        // SAFETY: the caller's promise, and a timeline needs no external synchronisation.
+        self.owned
             .device
             .quirks
-            .serialised(|| unsafe { self.0.device.raw.signal_semaphore(&info) })
+            .serialised(|| unsafe { self.owned.device.raw.signal_semaphore(&info) })
             .call("vkSignalSemaphore")
     }
 }

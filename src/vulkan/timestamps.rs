@@ -31,7 +31,7 @@ impl Timestamps {
         }
         let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2 * PAIRS);
         // SAFETY: `info` is complete.
-        let pool = device.own("vkCreateQueryPool", unsafe { device.raw.create_query_pool(&info, None) })?;
+        let pool = unsafe { device.own("vkCreateQueryPool", device.raw.create_query_pool(&info, None)) }?;
 
         let clock = calibrated_timestamps::Device::new(&device.instance.raw, &device.raw);
         let domain = [vk::CalibratedTimestampInfoEXT::default().time_domain(vk::TimeDomainEXT::DEVICE)];

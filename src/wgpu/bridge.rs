@@ -115,7 +115,8 @@ impl Bridge {
     /// As for [`QueueProxy::submit`].
     pub unsafe fn submit_acquire(&self, handoff: &Handoff) -> Result<()> {
         let mut record = |raw| {
-            Commands { device: &self.raw, raw }.barriers(&handoff.acquire);
+            // SAFETY: the caller's promise, and `submit` gives a command buffer that is recording.
+            unsafe { handoff.record_acquire(&self.raw, raw) };
             Ok(())
         };
         // SAFETY: the caller's promise.
@@ -152,7 +153,10 @@ impl Bridge {
         // Nobody knows in which layout wgpu left these, and their contents are forfeit.
         with_raw(&mut raw, |raw| {
             for Tracked { raw: image, layout, aspect, .. } in &destroyed {
-                Commands { device: &self.raw, raw }.transition(*image, *aspect, [vk::ImageLayout::UNDEFINED, *layout]);
+                // SAFETY: the encoder is recording, and the hand-off keeps the images that it names.
+                unsafe {
+                    Commands::new(&self.raw, raw).transition(*image, *aspect, [vk::ImageLayout::UNDEFINED, *layout])
+                };
             }
             Ok(())
         })?;

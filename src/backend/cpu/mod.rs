@@ -132,7 +132,8 @@ impl Device for CpuDevice {
     fn allocate(&self, size: u64, type_index: u32) -> Result<ExportedMemory> {
         // The descriptor keeps the memory alive.
         let memory = Memory::exportable(&self.importer, size, type_index, Dedicated::No)?;
-        Ok(ExportedMemory { handle: memory.export()?, size, dedicated: false, type_index })
+// SAFETY: it was just made for export.
+        Ok(ExportedMemory { handle: unsafe { memory.export() }?, size, dedicated: false, type_index })
     }
 
     fn map_own(&self, memory: ExportedMemory) -> Result<Handle> {

@@ -136,7 +136,8 @@ fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progr
             Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
             Job::Signal(semaphore, value) => {
                 fault.record(executor.finish());
-                fault.record(insist(|| semaphore.signal(value)));
+// SAFETY: a stream alone signals its timeline, with rising values.
+fault.record(insist(|| unsafe { semaphore.signal(value) }));
             }
             Job::Launch { kernel, grid, arguments } => {
                 pointers.clear();

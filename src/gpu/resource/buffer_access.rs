@@ -34,7 +34,8 @@ impl<T: Pod> Buffer<T> {
         let Some(part) = self.part(range, Usage::TRANSFER_DST)? else { return fill(&mut []) };
         let mut staging = self.keeper.context.staging(part.len())?;
         staging.lend();
-        fill(elements(&mut staging, part.len())?)?;
+        // SAFETY: no work uses a block that has just been taken.
+        fill(unsafe { elements(&mut staging, part.len()) }?)?;
         // SAFETY: the range and the usage are checked, and the block is long enough.
         unsafe { self.keeper.context.upload_staged(&self.keeper, part, staging) }
     }

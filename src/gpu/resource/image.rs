@@ -182,13 +182,14 @@ impl Image {
         // Compressed images cannot be cleared, only copied to.
         let staging = || context.staging(desc.level_bytes(0) as usize);
         let zeros = desc.format().is_compressed().then(staging).transpose()?;
-        let point = context.home()?.initialise(&self.keeper, |commands| {
+        // SAFETY: the image is new. It and the block are kept until the work has run, and `vulkan::Buffer` has rounded
+        // the block's size up.
+        let point = context.home()?.initialise(&self.keeper, |commands| unsafe {
             commands.transition(self.raw, aspect, [vk::ImageLayout::UNDEFINED, vk::ImageLayout::GENERAL]);
             match &zeros {
                 None => commands.clear_image(self.raw, aspect),
                 Some(zeros) => {
-                    // SAFETY: the block is kept until the work has run, and `vulkan::Buffer` has rounded its size up.
-                    unsafe { commands.clear_buffer(zeros.raw()) };
+                    commands.clear_buffer(zeros.raw());
                     commands.flush_writes();
                     for level in 0..desc.levels() {
                         commands.copy_to_image(zeros.raw(), self.raw, desc.level_region(level));

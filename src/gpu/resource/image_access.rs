@@ -82,7 +82,8 @@ impl ImageRegion<'_> {
         let (part, keeper) = (self.checked_part(Usage::TRANSFER_DST)?, &self.image.keeper);
         let mut staging = keeper.context.staging(part.len())?;
         staging.lend();
-        let bytes = &mut staging.bytes()[..part.len()];
+        // SAFETY: no work uses a block that has just been taken.
+        let bytes = &mut unsafe { staging.bytes() }[..part.len()];
         fill(bytes)?;
         self.check_depths([&*bytes].into_iter())?;
         // SAFETY: the box and the usage are checked, and the block is long enough.

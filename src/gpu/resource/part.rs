@@ -92,9 +92,10 @@ impl Part {
         match self.whole {
             // SAFETY: the caller's promise.
             Whole::Buffer(to) => unsafe { commands.copy_buffer((staging, 0), (to, self.origin[0]), self.extent[0]) },
-            Whole::Level { image, aspect, desc, level, .. } => {
+            // SAFETY: the caller's promise.
+            Whole::Level { image, aspect, desc, level, .. } => unsafe {
                 commands.copy_to_image(staging, image, self.region(&desc, aspect, level))
-            }
+            },
         }
     }
 
@@ -106,9 +107,10 @@ impl Part {
             Whole::Buffer(from) => unsafe {
                 commands.copy_buffer((from, self.origin[0]), (staging, 0), self.extent[0])
             },
-            Whole::Level { image, aspect, desc, level, .. } => {
+            // SAFETY: the caller's promise.
+            Whole::Level { image, aspect, desc, level, .. } => unsafe {
                 commands.copy_from_image(image, staging, self.region(&desc, aspect, level));
-            }
+            },
         }
         commands.flush_writes();
     }

@@ -105,7 +105,8 @@ impl<T: Pod> Readback<T> {
             self.source.as_ref().map_or(Ok(()), |source| source.loans.check())?;
             (self.is_collected, self.source) = (true, None);
         }
-        Ok(elements(staging, self.len * size_of::<T>())?)
+        // SAFETY: the copy into the block has finished.
+        Ok(unsafe { elements(staging, self.len * size_of::<T>()) }?)
     }
 
     /// Waits for the elements, and copies them to a new `Vec`.

@@ -66,7 +66,9 @@ impl Context {
         }
         part.pieces(row_pitch).try_for_each(|(piece, offset)| {
             let (mut staging, row_bytes) = (self.staging(piece.len())?, piece.row_bytes());
-            self.copier.copy((&bytes[offset..], row_pitch), (staging.bytes(), row_bytes), row_bytes, piece.rows());
+            // SAFETY: no work uses a block that has just been taken.
+            let room = unsafe { staging.bytes() };
+            self.copier.copy((&bytes[offset..], row_pitch), (room, row_bytes), row_bytes, piece.rows());
             // SAFETY: the caller's promise, and the block is long enough.
             unsafe { self.upload_staged(resource, piece, staging) }
         })
@@ -154,8 +156,9 @@ impl Context {
         let mut collect = |(piece, offset, (mut staging, point)): (Part, usize, Download)| {
             self.waiter.wait(point)?;
             resource.loans.check()?;
-            let row_bytes = piece.row_bytes();
-            self.copier.copy((staging.bytes(), row_bytes), (&mut bytes[offset..], row_pitch), row_bytes, piece.rows());
+            // SAFETY: the copy into the block has finished.
+            let (read, row_bytes) = (unsafe { staging.bytes() }, piece.row_bytes());
+            self.copier.copy((read, row_bytes), (&mut bytes[offset..], row_pitch), row_bytes, piece.rows());
             Ok(())
         };
         // The device copies one piece while the host collects the one before.
@@ -190,8 +193,12 @@ pub(super) fn zeroed_vec<T: bytemuck::Pod>(len: usize) -> Result<Vec<T>> {
 }
 
 /// The first `bytes` of staging memory, as elements.
-pub(super) fn elements<T: bytemuck::Pod>(staging: &mut HostBuffer, bytes: usize) -> Result<&mut [T]> {
-    bytemuck::try_cast_slice_mut(&mut staging.bytes()[..bytes]).map_err(|_| {
+///
+/// # Safety
+/// As for [`HostBuffer::bytes`].
+pub(super) unsafe fn elements<T: bytemuck::Pod>(staging: &mut HostBuffer, bytes: usize) -> Result<&mut [T]> {
+    // SAFETY: the caller's promise.
+    bytemuck::try_cast_slice_mut(&mut unsafe { staging.bytes() }[..bytes]).map_err(|_| {
         Error::unsupported(format!("the driver's staging memory is not aligned to {} bytes", align_of::<T>()))
             .with_remedy("use read or write, which copy")
     })

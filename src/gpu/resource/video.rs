@@ -113,7 +113,10 @@ impl VideoFrame {
         let keeper = Arc::new(Keeper::new(context, target, Some(binding), mapping, (planes, memory)));
         context.home()?.initialise(&keeper, |commands| {
             for image in [luma.image].into_iter().chain(second_plane) {
-                commands.transition(image, vk::ImageAspectFlags::COLOR, [Layout::UNDEFINED, Layout::GENERAL]);
+                // SAFETY: the images are new, and the keeper is retired until the work has run.
+                unsafe {
+                    commands.transition(image, vk::ImageAspectFlags::COLOR, [Layout::UNDEFINED, Layout::GENERAL])
+                };
             }
             Ok(())
         })?;

@@ -32,7 +32,7 @@ impl Storage {
         let usage = vk::BufferUsageFlags::STORAGE_BUFFER | COPIES;
         let info = vk::BufferCreateInfo::default().size(bytes as u64).usage(usage);
         // SAFETY: every device has such buffers, and the size is checked.
-        let buffer = device.own("vkCreateBuffer", unsafe { device.raw.create_buffer(&info, None) })?;
+        let buffer = unsafe { device.own("vkCreateBuffer", device.raw.create_buffer(&info, None)) }?;
         // SAFETY: the buffer was just made.
         let needs = unsafe { device.raw.get_buffer_memory_requirements(buffer.raw) };
         let kind =
@@ -73,13 +73,13 @@ impl Pass {
         });
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
         // SAFETY: everything that `info` points to outlives the call.
-        let set_layout = unsafe { device.raw.create_descriptor_set_layout(&info, None) };
-        let set_layout = device.own("vkCreateDescriptorSetLayout", set_layout)?;
+        let set_layout =
+            unsafe { device.own("vkCreateDescriptorSetLayout", device.raw.create_descriptor_set_layout(&info, None)) }?;
 
         let sizes = BINDINGS.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: slots as u32 });
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(slots as u32).pool_sizes(&sizes);
         // SAFETY: as above, and the pool is not empty.
-        let pool = device.own("vkCreateDescriptorPool", unsafe { device.raw.create_descriptor_pool(&info, None) })?;
+        let pool = unsafe { device.own("vkCreateDescriptorPool", device.raw.create_descriptor_pool(&info, None)) }?;
         let set_layouts = vec![set_layout.raw; slots];
         let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool.raw).set_layouts(&set_layouts);
         // SAFETY: the pool is new, and was sized for these sets.
@@ -88,27 +88,25 @@ impl Pass {
         let ranges = [vk::PushConstantRange { stage_flags: STAGE, offset: 0, size: 8 }];
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&set_layouts[..1]).push_constant_ranges(&ranges);
         // SAFETY: everything that `info` points to outlives the call.
-        let layout = device.own("vkCreatePipelineLayout", unsafe { device.raw.create_pipeline_layout(&info, None) })?;
+        let layout = unsafe { device.own("vkCreatePipelineLayout", device.raw.create_pipeline_layout(&info, None)) }?;
 
         let shader = if format == Format::Rgba8Unorm { RGBA8_SHADER } else { FLOATS_SHADER };
         let code = ash::util::read_spv(&mut Cursor::new(shader))
             .map_err(|error| Error::io("read the overlay's shader", error))?;
         let info = vk::ShaderModuleCreateInfo::default().code(&code);
         // SAFETY: the code is the crate's own, and needs no feature.
-        let module = device.own("vkCreateShaderModule", unsafe { device.raw.create_shader_module(&info, None) })?;
+        let module = unsafe { device.own("vkCreateShaderModule", device.raw.create_shader_module(&info, None)) }?;
         let stage = vk::PipelineShaderStageCreateInfo::default().stage(STAGE).module(module.raw).name(c"main");
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw);
         // SAFETY: the layout matches the shader, and everything that `info` points to outlives the call.
-        let created = unsafe { device.raw.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
-        let created = created.map(|pipelines| pipelines[0]).map_err(|(_, status)| status);
-        let pipeline = device.own("vkCreateComputePipelines", created)?;
+        let pipeline = unsafe { device.compute_pipeline(info) }?;
         Ok(Self { pipeline, layout, sets, _pool: pool, _set_layout: set_layout })
     }
 
     /// # Safety
     /// No pending work uses the slot. The target has this pass's format and is in `GENERAL`, and the buffers hold a
     /// scene of at least one tile and its textures. All live, like the pass, until the commands have finished.
-    pub unsafe fn record(&self, Commands { device, raw }: Commands<'_>, bindings: Bindings) {
+    pub unsafe fn record(&self, Commands { device, raw, .. }: Commands<'_>, bindings: Bindings) {
         let Bindings { slot, target, scene, texels, first_tile, tiles } = bindings;
         let (set, compute) = (self.sets[slot], vk::PipelineBindPoint::COMPUTE);
         let image = [vk::DescriptorImageInfo::default().image_view(target).image_layout(vk::ImageLayout::GENERAL)];

@@ -89,8 +89,10 @@ impl Renderer {
             end += bytes.len();
         }
         let mut staging = context.staging(end)?;
+        // SAFETY: no work uses a block that has just been taken.
+        let room = unsafe { staging.bytes() };
         self.scene.pieces().into_iter().chain(stale.map(|(bytes, _)| bytes)).fold(0, |at, bytes| {
-            staging.bytes()[at..][..bytes.len()].copy_from_slice(bytes);
+            room[at..][..bytes.len()].copy_from_slice(bytes);
             at + bytes.len()
         });
         let (first_tile, tiles) = (self.scene.first_tile() as u32, self.scene.tiles);

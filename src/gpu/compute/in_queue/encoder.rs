@@ -116,9 +116,11 @@ impl Encoded<'_> {
         if !self.script.has_work() {
             return Ok(());
         }
-        let commands = Commands { device: &self.context.vulkan.raw, raw };
         // SAFETY: the caller's promise, and an encoder reserves nothing.
-        unsafe { self.script.record(self.launcher, commands, [self.engine; 2], |_, step| step()) }
+        unsafe {
+            let commands = Commands::new(&self.context.vulkan.raw, raw);
+            self.script.record(self.launcher, commands, [self.engine; 2], |_, step| step())
+        }
     }
 
     #[cfg(any(feature = "wgpu", feature = "wgpu-30"))]

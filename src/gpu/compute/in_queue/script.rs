@@ -216,7 +216,8 @@ impl Script {
         [mut last, next]: [Work; 2],
         mut around: impl FnMut(usize, &dyn Fn()),
     ) -> Result<()> {
-        self.change_held_layouts(commands, |resting| [resting, Layout::GENERAL]);
+        // SAFETY: the caller's promise, and held images are at rest.
+        unsafe { self.change_held_layouts(commands, |resting| [resting, Layout::GENERAL]) };
         for (index, step) in self.steps.iter().enumerate() {
             let work = if matches!(step.action, Action::Copy(..)) { Work::Copy } else { Work::Kernel };
             commands.order(mem::replace(&mut last, work), work);
@@ -230,7 +231,8 @@ impl Script {
                 Action::Copy(_, copy) => around(index, &|| unsafe { copy.record(commands) }),
             }
         }
-        self.change_held_layouts(commands, |resting| [Layout::GENERAL, resting]);
+        // SAFETY: they were put in `GENERAL` above.
+        unsafe { self.change_held_layouts(commands, |resting| [Layout::GENERAL, resting]) };
         if next != Work::Nothing {
             commands.order(last, next);
         }
@@ -241,11 +243,14 @@ impl Script {
         Ok(())
     }
 
-    fn change_held_layouts(&self, commands: Commands<'_>, layouts: impl Fn(Layout) -> [Layout; 2]) {
+    /// # Safety
+    /// The held images outlive the work, and each is in the first of its `layouts`.
+    unsafe fn change_held_layouts(&self, commands: Commands<'_>, layouts: impl Fn(Layout) -> [Layout; 2]) {
         for resource in &self.held {
             match resource.target {
                 Target::Image { raw, format, resting_layout, .. } if resting_layout != Layout::GENERAL => {
-                    commands.transition(raw, format.aspect(), layouts(resting_layout));
+                    // SAFETY: the caller's promise.
+                    unsafe { commands.transition(raw, format.aspect(), layouts(resting_layout)) };
                 }
                 _ => {}
             }

@@ -112,7 +112,16 @@ fn texture_view(image: &Image, level: Option<u32>, sampler: &Sampler) -> Result<
 
 fn sampler_state(image: &Image, level: Option<u32>, sampler: &Sampler) -> Result<SamplerState> {
     // Every field is named, so that a new one has to be applied or refused.
-    let Sampler { filter, mip_filter, address, border: _, normalized_coordinates, anisotropy, decode_srgb: _, first_level: _ } = *sampler;
+    let Sampler {
+        filter,
+        mip_filter,
+        address,
+        border: _,
+        normalized_coordinates,
+        anisotropy,
+        decode_srgb: _,
+        first_level: _,
+    } = *sampler;
     let (shape, format) = (image.desc().shape(), image.desc().format());
     if shape == Shape::D3 && !normalized_coordinates {
         return Err(not_in_queue("3D textures with coordinates in texels"));
