@@ -132,7 +132,7 @@ impl Device for CpuDevice {
     fn allocate(&self, size: u64, type_index: u32) -> Result<ExportedMemory> {
         // The descriptor keeps the memory alive.
         let memory = Memory::exportable(&self.importer, size, type_index, Dedicated::No)?;
-// SAFETY: it was just made for export.
+        // SAFETY: it was just made for export.
         Ok(ExportedMemory { handle: unsafe { memory.export() }?, size, dedicated: false, type_index })
     }
 
@@ -155,11 +155,11 @@ impl Device for CpuDevice {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(HostStream::start(
+        Ok(Box::new(HostStream::new(
             self.cores.clone(),
             self.fault.clone(),
             self.importer.quirks.halts_streams_at_exit,
-        )?))
+        )))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {

@@ -144,7 +144,7 @@ impl Device for HipDevice {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         let stream = HipStream::new(self.context, self.traps.clone())?;
-        Ok(Box::new(HostStream::start(stream, self.fault.clone(), self.halts_streams_at_exit)?))
+        Ok(Box::new(HostStream::new(stream, self.fault.clone(), self.halts_streams_at_exit)))
     }
 
     fn compile(&self, source: &Source) -> Result<Box<dyn Module>> {

@@ -7,7 +7,7 @@ use std::{
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
-        mpsc::Receiver,
+        mpsc::{Receiver, RecvTimeoutError},
     },
     time::{Duration, Instant},
 };
@@ -27,10 +27,13 @@ const QUEUE_LENGTH: usize = 1024;
 /// How long a dropped stream waits for its thread, before leaving it to finish alone.
 const JOIN_TIMEOUT: Duration = Duration::from_millis(100);
 
+/// How long a stream keeps its thread without work. Thousands of sleeping threads make every wake-up slow.
+const IDLE_TIME: Duration = Duration::from_secs(1);
+
 /// How long a wait or a signal that fails is tried again.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Does a stream's work, in order, on the stream's thread. Work may still be running when a call returns.
+/// Does a stream's work, in order, on one thread at a time. Work may still be running when a call returns.
 pub(crate) trait Executor: Send + 'static {
     /// # Safety
     /// As [`Stream::launch`], where `kernel` is [`Kernel::raw`]. The arguments may be unaligned.
@@ -86,78 +89,116 @@ enum Job {
     Mark(Arc<OnceLock<Instant>>),
 }
 
-#[derive(Default)]
-struct Progress {
+/// What a stream shares with its threads, of which it has one at a time.
+struct Shared {
+    executor: Mutex<Box<dyn Executor>>,
+    /// Whether a thread will take the next job. It is locked while a job is sent, so none is left in a closing inbox.
+    is_served: Mutex<bool>,
     started_jobs: AtomicUsize,
     finished_jobs: AtomicUsize,
     /// Used again, so that a warm stream does not allocate.
     spare_arguments: Mutex<Vec<Arguments>>,
+    fault: Arc<Fault>,
+    halts_at_exit: bool,
 }
 
 pub(crate) struct HostStream {
-    worker: Worker<Job>,
-    progress: Arc<Progress>,
+    worker: Option<Worker<Job>>,
+    shared: Arc<Shared>,
     queued_jobs: usize,
+    idle_time: Duration,
 }
 
 impl HostStream {
     /// `halts_at_exit` is the quirk of that name.
-    pub fn start(executor: impl Executor, fault: Arc<Fault>, halts_at_exit: bool) -> Result<Self> {
-        let progress = Arc::<Progress>::default();
-        let shared = progress.clone();
-        let worker = Worker::start("vkcuda-stream", 2 * QUEUE_LENGTH, JOIN_TIMEOUT, move |jobs| {
-            serve(executor, &jobs, &fault, &shared, halts_at_exit);
-        })?;
-        Ok(Self { worker, progress, queued_jobs: 0 })
+    pub fn new(executor: impl Executor, fault: Arc<Fault>, halts_at_exit: bool) -> Self {
+        let shared = Arc::new(Shared {
+            executor: Mutex::new(Box::new(executor)),
+            is_served: Mutex::new(false),
+            started_jobs: AtomicUsize::new(0),
+            finished_jobs: AtomicUsize::new(0),
+            spare_arguments: Mutex::default(),
+            fault,
+            halts_at_exit,
+        });
+        Self { worker: None, shared, queued_jobs: 0, idle_time: IDLE_TIME }
     }
 
     fn enqueue(&mut self, job: Job) -> Result<()> {
-        self.worker.send(job).map_err(|_| Error::new(ErrorKind::ComputeLost, "the stream's thread has ended"))?;
+        let mut is_served = lock(&self.shared.is_served);
+        if !*is_served {
+            let (shared, idle_time) = (self.shared.clone(), self.idle_time);
+            self.worker = Some(Worker::start("vkcuda-stream", 2 * QUEUE_LENGTH, JOIN_TIMEOUT, move |jobs| {
+                shared.serve(&jobs, idle_time);
+                halting_at_exit(shared.halts_at_exit, || drop(shared));
+            })?);
+            *is_served = true;
+        }
+        let sent = self.worker.as_ref().and_then(|worker| worker.send(job).ok());
+        sent.ok_or_else(|| Error::new(ErrorKind::ComputeLost, "the stream's thread has ended"))?;
         self.queued_jobs += 1;
         Ok(())
     }
 }
 
-fn serve(mut executor: impl Executor, jobs: &Receiver<Job>, fault: &Fault, progress: &Progress, halts_at_exit: bool) {
-    let mut pointers = Vec::new();
-    let mut started_jobs = 0;
-    loop {
-        let Ok(job) = jobs.try_recv().or_else(|_| {
-            halting_at_exit(halts_at_exit, || fault.record(executor.finish()));
-            progress.finished_jobs.store(started_jobs, Ordering::Release);
-            jobs.recv()
-        }) else {
-            return halting_at_exit(halts_at_exit, || drop(executor));
-        };
-        started_jobs += 1;
-        progress.started_jobs.store(started_jobs, Ordering::Relaxed);
-        halting_at_exit(halts_at_exit, || match job {
+impl Shared {
+    fn serve(&self, jobs: &Receiver<Job>, idle_time: Duration) {
+        let (mut executor, mut pointers) = (lock(&self.executor), Vec::new());
+        while let Some(job) = jobs.try_recv().ok().or_else(|| {
+            halting_at_exit(self.halts_at_exit, || self.fault.record(executor.finish()));
+            self.finished_jobs.store(self.started_jobs.load(Ordering::Relaxed), Ordering::Release);
+            self.await_job(jobs, idle_time)
+        }) {
+            self.started_jobs.fetch_add(1, Ordering::Relaxed);
+            halting_at_exit(self.halts_at_exit, || self.run(&mut **executor, job, &mut pointers));
+        }
+    }
+
+    /// `None` once the stream is dropped, or has had no job for `idle_time`.
+    fn await_job(&self, jobs: &Receiver<Job>, idle_time: Duration) -> Option<Job> {
+        loop {
+            match jobs.recv_timeout(idle_time) {
+                Err(RecvTimeoutError::Timeout) => {}
+                outcome => return outcome.ok(),
+            }
+            // Whoever has the lock is sending, and may be waiting for room.
+            if let Ok(mut is_served) = self.is_served.try_lock() {
+                let job = jobs.try_recv().ok();
+                *is_served = job.is_some();
+                return job;
+            }
+        }
+    }
+
+    fn run(&self, executor: &mut dyn Executor, job: Job, pointers: &mut Vec<*const c_void>) {
+        let fault = &self.fault;
+        match job {
             // Waits and signals outlast a fault, so that Vulkan neither hangs nor runs out of order.
             Job::Wait(semaphore, value) => fault.record(insist(|| wait(&semaphore, value))),
             Job::Signal(semaphore, value) => {
                 fault.record(executor.finish());
-// SAFETY: a stream alone signals its timeline, with rising values.
-fault.record(insist(|| unsafe { semaphore.signal(value) }));
+                // SAFETY: a stream alone signals its timeline, with rising values.
+                fault.record(insist(|| unsafe { semaphore.signal(value) }));
             }
             Job::Launch { kernel, grid, arguments } => {
                 pointers.clear();
                 pointers.extend(arguments.starts.iter().map(|&start| arguments.bytes[start..].as_ptr().cast()));
                 // SAFETY: whoever enqueued the launch vouched for it, and these are copies of its arguments.
-                fault.unless_failed(|| unsafe { executor.launch(kernel, &grid, &pointers) });
-                lock(&progress.spare_arguments).push(arguments);
+                fault.unless_failed(|| unsafe { executor.launch(kernel, &grid, pointers) });
+                lock(&self.spare_arguments).push(arguments);
             }
             // SAFETY: whoever enqueued the copy vouched for it.
             Job::Copy(copy) => fault.unless_failed(|| unsafe { executor.copy(&copy) }),
             Job::Write(address, data) => {
                 // SAFETY: whoever enqueued the write vouched for it.
                 fault.unless_failed(|| unsafe { executor.write(address, &data.bytes) });
-                lock(&progress.spare_arguments).push(data);
+                lock(&self.spare_arguments).push(data);
             }
             Job::Mark(moment) => {
                 fault.record(executor.finish());
                 moment.get_or_init(Instant::now);
             }
-        });
+        }
     }
 }
 
@@ -195,7 +236,7 @@ impl Stream for HostStream {
     }
 
     unsafe fn launch(&mut self, kernel: &Kernel, grid: &Grid, values: &[*const c_void]) -> Result<()> {
-        let mut arguments = lock(&self.progress.spare_arguments).pop().unwrap_or_default();
+        let mut arguments = lock(&self.shared.spare_arguments).pop().unwrap_or_default();
         arguments.bytes.clear();
         arguments.starts.clear();
         for (&value, &size) in values.iter().zip(kernel.parameter_sizes.iter().flatten()) {
@@ -211,7 +252,7 @@ impl Stream for HostStream {
     }
 
     unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
-        let mut data = lock(&self.progress.spare_arguments).pop().unwrap_or_default();
+        let mut data = lock(&self.shared.spare_arguments).pop().unwrap_or_default();
         bytes.clone_into(&mut data.bytes);
         self.enqueue(Job::Write(address, data))
     }
@@ -223,11 +264,11 @@ impl Stream for HostStream {
     }
 
     fn is_full(&self) -> bool {
-        self.queued_jobs.saturating_sub(self.progress.started_jobs.load(Ordering::Relaxed)) >= QUEUE_LENGTH
+        self.queued_jobs.saturating_sub(self.shared.started_jobs.load(Ordering::Relaxed)) >= QUEUE_LENGTH
     }
 
     fn is_idle(&mut self) -> Result<bool> {
-        Ok(self.progress.finished_jobs.load(Ordering::Acquire) == self.queued_jobs)
+        Ok(self.shared.finished_jobs.load(Ordering::Acquire) == self.queued_jobs)
     }
 }
 
@@ -240,48 +281,4 @@ impl Timestamp for Moment {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::backend::Place;
-
-    /// Counts the copies that have begun and not finished. The second one fails.
-    struct Unreliable(Arc<AtomicUsize>, usize);
-
-    impl Executor for Unreliable {
-        unsafe fn launch(&mut self, _: u64, _: &Grid, _: &[*const c_void]) -> Result<()> {
-            unreachable!()
-        }
-
-        unsafe fn write(&mut self, _: u64, _: &[u8]) -> Result<()> {
-            unreachable!()
-        }
-
-        unsafe fn copy(&mut self, _: &BoxCopy) -> Result<()> {
-            self.0.fetch_add(1, Ordering::SeqCst);
-            self.1 += 1;
-            if self.1 == 2 { Err(Error::invalid("refused")) } else { Ok(()) }
-        }
-
-        fn finish(&mut self) -> Result<()> {
-            self.0.store(0, Ordering::SeqCst);
-            Ok(())
-        }
-    }
-
-    #[test]
-    fn work_that_began_before_a_fault_is_still_waited_for() -> Result<()> {
-        let (running, fault) = (Arc::<AtomicUsize>::default(), Arc::<Fault>::default());
-        let mut relay = HostStream::start(Unreliable(running.clone(), 0), fault.clone(), false)?;
-        let side = (Place::Array(0), [0; 3]);
-        for _ in 0..2 {
-            // SAFETY: this executor touches no memory.
-            unsafe { relay.copy(&BoxCopy { from: side, to: side, extent: [1; 3], block_bytes: 1 }) }?;
-        }
-        while !relay.is_idle()? {
-            std::thread::yield_now();
-        }
-        assert!(fault.check().is_err());
-        assert_eq!(running.load(Ordering::SeqCst), 0);
-        Ok(())
-    }
-}
+mod tests;

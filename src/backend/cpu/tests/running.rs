@@ -76,8 +76,8 @@ fn work_waits_for_its_timeline_even_when_the_stream_is_dropped() {
     assert!(!rig.stream.is_idle().unwrap());
     rig.stream = rig.device.create_stream().unwrap();
     assert_eq!((memory[1].read(), moment.read().unwrap()), (vec![0; 6], None));
-// SAFETY: nothing else signals it.
-unsafe { go.vulkan.signal(1 << 40) }.unwrap();
+    // SAFETY: nothing else signals it.
+    unsafe { go.vulkan.signal(1 << 40) }.unwrap();
     assert!(done.vulkan.wait(1, Duration::from_secs(60)).unwrap());
     assert_eq!((memory[1].read(), moment.read().unwrap().is_some()), (vec![2, 3, 0, 5, 6, 0], true));
 }
