@@ -85,6 +85,10 @@ impl GpuBuilder {
     }
 
     fn requirements_among(&self, physical: &[vk::PhysicalDevice], instance: Arc<Instance>) -> Result<Requirements> {
+        if let Some(features) = self.extras.feature_names().first() {
+            let message = format!("vkcuda cannot enable {features} on a device that it does not create itself");
+            return Err(Error::invalid(message).with_remedy("enable them yourself, or in wgpu's DeviceDescriptor"));
+        }
         let mut pair = self.choose(&instance, physical)?;
         let lacks_in_queue_request = pair.in_queue_refusal.is_none();
         pair.in_queue_refusal.get_or_insert_with(|| {

@@ -118,9 +118,9 @@ impl GpuBuilder {
         self
     }
 
-    /// Enables further features on a device that vkcuda creates. Call it once for each structure, such as
+    /// Enables further features in [`GpuBuilder::open`]. Call it once for each structure, such as
     /// `PhysicalDeviceVulkan12Features` or `PhysicalDeviceAccelerationStructureFeaturesKHR`. They add to vkcuda's own.
-    /// Opening fails if the device lacks one.
+    /// Opening fails if the device lacks one. Borrowing a device, or opening one through wgpu, refuses them.
     ///
     /// # Safety
     /// - `features` is a structure of features with no `p_next`, whose extension or Vulkan version is enabled.

@@ -134,6 +134,7 @@ impl Gpu {
     }
 
     /// Waits for the work in flight and frees everything. After `Ok`, a borrowed device or context may be destroyed.
+    /// Behind a proxy, the engine's half of a resource may still use them, so leave that to the device's owner.
     ///
     /// It fails if a clone, or anything made from this `Gpu`, is still alive; the last of those then closes it.
     pub fn close(self) -> Result<()> {

@@ -95,12 +95,14 @@ impl Queue {
         self.lane.turn(resources(shared), turn, |commands| record(commands.device, commands.raw)).map(drop)
     }
 
-    /// The point at which this queue's last [`record`](Queue::record), turn or release has run.
+    /// The point at which this queue's last [`record`](Queue::record), [`turn_with`](Queue::turn_with) or release has
+    /// run. A scope need not count: [`Queue::wait`] waits for those.
     pub fn completion(&self) -> Completion {
         Completion { point: self.lane.last(), context: self.lane.context().clone() }
     }
 
-    /// Keeps `objects` alive until this queue's last [`record`](Queue::record), turn or release has run.
+    /// Keeps `objects` alive until the present [`completion`](Queue::completion), so call it after the release that
+    /// follows your own submit.
     ///
     /// A later `record`, `keep` or `wait` drops them, on its caller's thread. Dropping the queue waits for that work,
     /// and then drops them.

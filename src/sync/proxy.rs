@@ -20,6 +20,9 @@ pub unsafe trait QueueProxy: Send + Sync {
     /// Call `record` once, with a primary command buffer that has begun and is outside a render pass. It records the
     /// hand-off's barriers too, so those are only for telling which resources are meant. If it fails, give its error.
     ///
+    /// `record` runs the user's code, which may panic, or lead to another `submit` on this thread. So hold no lock across
+    /// it, and give each call a command pool of its own.
+    ///
     /// After `Ok`, all of it has been submitted to Vulkan. After an error or a panic, none of it is pending.
     ///
     /// # Safety

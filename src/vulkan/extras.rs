@@ -50,7 +50,7 @@ impl Extras {
         self.features.iter().map(|features| (**features).link()).collect()
     }
 
-    pub(super) fn feature_names(&self) -> Vec<&'static str> {
+    pub fn feature_names(&self) -> Vec<&'static str> {
         self.features.iter().map(|features| (**features).name()).collect()
     }
 }

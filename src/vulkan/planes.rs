@@ -40,19 +40,27 @@ impl Planes {
             false => (vec![make(infos[0])?, make(infos[1])?], [Aspect::COLOR; 2]),
         };
         let (mut end, mut memory_type_bits) = (0_u64, u32::MAX);
+        let mut is_dedicated_only = false;
         let places = [(0, aspects[0]), (images.len() - 1, aspects[1])].map(|(index, aspect)| {
             let image = images[index].raw();
             let mut plane = vk::ImagePlaneMemoryRequirementsInfo::default().plane_aspect(aspect);
             let info = vk::ImageMemoryRequirementsInfo2::default().image(image);
-            let (info, mut needs) =
-                (if aspect == Aspect::COLOR { info } else { info.push_next(&mut plane) }, Default::default());
+            let info = if aspect == Aspect::COLOR { info } else { info.push_next(&mut plane) };
+            let mut dedicated = vk::MemoryDedicatedRequirements::default();
+            let mut needs = vk::MemoryRequirements2::default().push_next(&mut dedicated);
             // SAFETY: the image is alive, and a plane is named just where it is disjoint.
             unsafe { device.raw.get_image_memory_requirements2(&info, &mut needs) };
             let needs = needs.memory_requirements;
+            is_dedicated_only |= dedicated.requires_dedicated_allocation == vk::TRUE;
             let offset = end.next_multiple_of(needs.alignment.max(ALIGNMENT));
             (end, memory_type_bits) = (offset + needs.size, memory_type_bits & needs.memory_type_bits);
             PlanePlace { image, aspect, offset, size: needs.size }
         });
+        if is_dedicated_only {
+            return Err(Error::unsupported(
+                "the Vulkan driver cannot put both planes of a video frame in one allocation",
+            ));
+        }
         Ok(Self { _images: images, places, memory_type_bits })
     }
 

@@ -170,17 +170,25 @@ impl Bridge {
     /// wgpu's submit runs the program's callbacks once it has submitted. A panic or an error in one must not leave half
     /// a hand-off. wgpu 30 does not say when a lost device has kept it from submitting.
     fn enqueue(&self, commands: impl IntoIterator<Item = wgpu::CommandBuffer>) -> Result<()> {
-        let mut is_submitted = false;
+        let mut outcome = Ok(None);
         let reported = self.checked("a hand-off", || {
-            let submit = AssertUnwindSafe(|| version::submit(&self.queue, commands));
-            is_submitted = catch_unwind(submit).unwrap_or_else(|_| {
-                tracing::error!("a wgpu callback panicked during a hand-off");
-                self.health().is_ok()
-            });
+            outcome = catch_unwind(AssertUnwindSafe(|| version::submit(&self.queue, commands)));
             Ok(())
         });
-        let is_refused = reported.as_ref().is_err_and(|error| error.message().contains("Queue::submit"));
-        if is_submitted && !is_refused { Ok(()) } else { reported.and(Err(lost())) }
+        let is_submitted = match outcome {
+            Ok(index) => index.is_some_and(|index| reported.is_ok() || !version::was_refused(&self.device, index)),
+            Err(_) => {
+                tracing::error!("a wgpu callback panicked during a hand-off");
+                self.health().is_ok()
+            }
+        };
+        if !is_submitted {
+            return reported.and(Err(lost()));
+        }
+        if let Err(error) = reported {
+            tracing::error!("a wgpu callback failed during a hand-off: {error}");
+        }
+        Ok(())
     }
 
     /// Submits the hand-off's signals, with a command buffer that does nothing: NVIDIA's driver has been reported to

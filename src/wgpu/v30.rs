@@ -181,9 +181,18 @@ mod version {
         unsafe { encoder.as_hal_mut::<Vulkan, _, _>(|encoder| encoder.is_some()) }
     }
 
-    pub fn submit(queue: &wgpu::Queue, commands: impl IntoIterator<Item = wgpu::CommandBuffer>) -> bool {
-        queue.submit(commands);
-        true
+    pub fn submit(
+        queue: &wgpu::Queue,
+        commands: impl IntoIterator<Item = wgpu::CommandBuffer>,
+    ) -> Option<wgpu::SubmissionIndex> {
+        Some(queue.submit(commands))
+    }
+
+    /// A refused submit gets an index too, but that cannot be waited for.
+    pub fn was_refused(device: &wgpu::Device, index: wgpu::SubmissionIndex) -> bool {
+        let look = wgpu::PollType::Wait { submission_index: Some(index), timeout: Some(Duration::ZERO) };
+        let answer = catch_unwind(AssertUnwindSafe(|| device.poll(look)));
+        matches!(answer, Ok(Err(wgpu::PollError::WrongSubmissionIndex(..)))) || !is_alive(device)
     }
 
     pub fn wait(device: &wgpu::Device, timeout: Duration) -> Result<()> {

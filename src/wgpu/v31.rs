@@ -132,9 +132,17 @@ mod version {
         device.as_core().is_some_and(|device| device.is_valid())
     }
 
-    /// Gives `false` if wgpu says that it has not submitted.
-    pub fn submit(queue: &wgpu::Queue, commands: impl IntoIterator<Item = wgpu::CommandBuffer>) -> bool {
-        queue.submit(commands).is_some()
+    /// Gives `None` if wgpu says that it has not submitted.
+    pub fn submit(
+        queue: &wgpu::Queue,
+        commands: impl IntoIterator<Item = wgpu::CommandBuffer>,
+    ) -> Option<wgpu::SubmissionIndex> {
+        queue.submit(commands)
+    }
+
+    /// Whether an error during the submit that gave this index was its own, and not that of a callback.
+    pub fn was_refused(_: &wgpu::Device, _: wgpu::SubmissionIndex) -> bool {
+        false
     }
 
     /// Waits for all that the device's queue has been given. A lost device has finished.

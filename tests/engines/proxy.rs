@@ -1,7 +1,7 @@
 //! A third party's bridge to an engine that does not lend its `VkQueue`.
 
 use std::sync::{
-    Arc, Mutex,
+    Arc,
     atomic::{AtomicBool, Ordering},
 };
 
@@ -19,7 +19,6 @@ on_every_backend!(everything_goes_through_the_proxy);
 
 struct Bridge {
     engine: Arc<Engine>,
-    pool: Mutex<vk::CommandPool>,
     is_failing: AtomicBool,
 }
 
@@ -29,10 +28,13 @@ unsafe impl QueueProxy for Bridge {
         if self.is_failing.load(Ordering::Relaxed) {
             return Err(Error::other("the engine is busy"));
         }
-        let (device, pool) = (&self.engine.device, self.pool.lock().unwrap());
-        let allocate = vk::CommandBufferAllocateInfo::default().command_pool(*pool).command_buffer_count(1);
-        // SAFETY: the pool and the queue are locked, and the command buffer lives as long as the engine.
+        let (device, family) = (&self.engine.device, self.engine.queues[0].family);
+        // SAFETY: the pool is this call's own and goes once the engine is idle, and the queue is locked.
         unsafe {
+            let pool =
+                device.create_command_pool(&vk::CommandPoolCreateInfo::default().queue_family_index(family), None)?;
+            self.engine.at_exit(move |device| device.destroy_command_pool(pool, None));
+            let allocate = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
             let raw = device.allocate_command_buffers(&allocate)?[0];
             device.begin_command_buffer(raw, &Default::default())?;
             record(raw)?;
@@ -49,12 +51,7 @@ unsafe impl QueueProxy for Bridge {
 fn everything_goes_through_the_proxy(backend: Backend) -> Result<()> {
     let engine = Engine::new(backend);
     let family = engine.queues[0].family;
-    let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
-    // SAFETY: the family exists, and the pool goes once the engine is idle.
-    let pool = unsafe { engine.device.create_command_pool(&info, None) }?;
-    // SAFETY: as above.
-    engine.at_exit(move |device| unsafe { device.destroy_command_pool(pool, None) });
-    let bridge = Arc::new(Bridge { engine: engine.clone(), pool: pool.into(), is_failing: false.into() });
+    let bridge = Arc::new(Bridge { engine: engine.clone(), is_failing: false.into() });
     // SAFETY: the device is as required, the bridge submits to that family, and the engine is the owner.
     let gpu = unsafe {
         engine.requirements().with_owner(engine.clone()).borrow_through(&engine.device, family, bridge.clone())
@@ -73,6 +70,9 @@ fn everything_goes_through_the_proxy(backend: Backend) -> Result<()> {
         queue.release(&[&image])?;
     }
     assert_eq!(read_words(&image, 0)?, words);
+    let other = gpu.buffer::<u32>(1, Default::default())?;
+    queue.record(&[&image], |_, _| other.write(0, &[7]))?;
+    assert_eq!(other.read(..)?, [7]);
     let mut presenter = Presenter::offscreen(&gpu, [37, 19])?;
     presenter.present(&image)?;
     assert_eq!(presenter.read_pixels()?, bytemuck::cast_slice::<_, u8>(&words));

@@ -40,6 +40,7 @@ pub struct Flag {
     kernels: [Function; 2],
     stream: vkcuda::Stream,
     turns: vkcuda::Queue,
+    signals_from_host: bool,
 }
 
 impl Flag {
@@ -68,7 +69,20 @@ impl Flag {
         let wrapped = (buffer, DescriptorSet::new(sets, pipeline.layout().set_layouts()[0].clone(), writes, [])?);
         let kernels = [module.function("wave")?, module.function("paint")?];
         let (stream, turns) = (gpu.stream()?, gpu.queue(QueueKind::Graphics)?);
-        Ok(Self { queue, allocator, pass, pipeline, wrapped, vertices, texture, kernels, stream, turns })
+        let signals_from_host = gpu.backend() != vkcuda::Backend::Cuda;
+        Ok(Self {
+            queue,
+            allocator,
+            pass,
+            pipeline,
+            wrapped,
+            vertices,
+            texture,
+            kernels,
+            stream,
+            turns,
+            signals_from_host,
+        })
     }
 
     /// Runs the kernels, and gives `submit` the commands that draw to `target`. It executes and flushes them.
@@ -88,6 +102,10 @@ impl Flag {
             }
         })?;
         let commands = self.record(target)?;
+        if self.signals_from_host {
+            // A present may not depend on a signal that a thread has yet to give.
+            self.stream.wait()?;
+        }
 
         self.turns.acquire(&[&self.vertices, &self.texture])?;
         let submitted = submit(commands);

@@ -1,4 +1,7 @@
 //! Devices that the application has created.
+//!
+//! Each test has a process of its own. These devices are made and destroyed outside the library's lock, and NVIDIA's
+//! driver can hang when other threads do the same.
 
 use vkcuda::{
     Backend,
@@ -17,7 +20,7 @@ use super::{
     handles, open, texture_desc, wgpu, write,
 };
 use crate::{
-    common::{assert_fails, on_every_backend},
+    common::{assert_fails, on_every_backend, ran_in_child},
     stir::{Stir, noise, stirred},
 };
 
@@ -45,6 +48,9 @@ fn with_callback(
 }
 
 fn a_device_from_a_callback_shares(backend: Backend) -> Result<()> {
+    if ran_in_child(120, &[]) {
+        return Ok(());
+    }
     let (validated, builder) = (Validated::new(), Gpu::builder().backend(backend));
     let adapter = find_adapter(&validated.instance, &builder)?;
     // Two plugins may each ask.
@@ -66,6 +72,9 @@ fn a_device_from_a_callback_shares(backend: Backend) -> Result<()> {
 }
 
 fn a_device_that_lacks_something_is_refused(backend: Backend) -> Result<()> {
+    if ran_in_child(120, &[]) {
+        return Ok(());
+    }
     let (validated, builder) = (Validated::new(), Gpu::builder().backend(backend));
     let adapter = find_adapter(&validated.instance, &builder)?;
     // wgpu enables by itself all that the CPU back end needs.
@@ -79,6 +88,9 @@ fn a_device_that_lacks_something_is_refused(backend: Backend) -> Result<()> {
 }
 
 fn mixed_handles_are_refused(backend: Backend) -> Result<()> {
+    if ran_in_child(120, &[]) {
+        return Ok(());
+    }
     let (validated, builder) = (Validated::new(), Gpu::builder().backend(backend));
     let adapter = find_adapter(&validated.instance, &builder)?;
     let (device, queue) = request_device(&adapter, &Default::default(), &builder)?;

@@ -22,6 +22,7 @@ on_every_backend!(
     a_destroyed_device_is_an_error,
     a_destroyed_device_that_never_finishes_is_not_waited_for,
     turns_are_checked_and_survive_failures,
+    a_callbacks_refused_submit_does_not_fail_the_hand_off,
     use_out_of_turn_leaves_the_layouts_right,
     dropped_textures_are_freed,
 );
@@ -174,6 +175,25 @@ fn turns_are_checked_and_survive_failures(backend: Backend) -> Result<()> {
         interop.lend(&[&shared], || Ok(()))?;
     }
     assert_eq!(interop.lend(&[&shared], || read_words(&shared, 0))?, noise(COUNT, 3));
+    Ok(())
+}
+
+fn a_callbacks_refused_submit_does_not_fail_the_hand_off(backend: Backend) -> Result<()> {
+    let mut interop = open(backend)?;
+    let (shared, (device, queue)) = (interop.create_texture(&desc())?, handles(&interop));
+    let usage = BufferUsages::COPY_DST;
+    let mapped =
+        device.create_buffer(&wgpu::BufferDescriptor { label: None, size: 4, usage, mapped_at_creation: true });
+    let mut encoder = device.create_command_encoder(&Default::default());
+    encoder.clear_buffer(&mapped, 0, None);
+    let (refused, has_run) = (encoder.finish(), Arc::new(()));
+    let (witness, same_queue) = (has_run.clone(), queue.clone());
+    write(&queue, shared.texture(), 0, &noise(COUNT, 5));
+    queue.on_submitted_work_done(move || drop((same_queue.submit([refused]), witness)));
+    while Arc::strong_count(&has_run) > 1 {
+        interop.lend(&[&shared], || Ok(()))?;
+    }
+    assert_eq!(interop.lend(&[&shared], || read_words(&shared, 0))?, noise(COUNT, 5));
     Ok(())
 }
 

@@ -4,6 +4,7 @@ use vkcuda::{
     Backend, BorrowedQueue,
     ErrorKind::{InvalidInput, Missing, NoDevice, Unsupported},
     Gpu, QueueKind, Result,
+    ash::vk,
 };
 use wgpu::{BufferUsages, TextureDescriptor as Desc, TextureFormat, TextureUsages as Usages};
 
@@ -27,6 +28,9 @@ fn devices(backend: Backend) -> Result<()> {
     assert_fails(Interop::open(&adapter, &too_large, &builder), Unsupported, &["max_texture_dimension_2d"]);
     let too_able = wgpu::DeviceDescriptor { required_features: wgpu::Features::all(), ..Default::default() };
     assert_fails(Interop::open(&adapter, &too_able, &builder), Unsupported, &["features"]);
+    // SAFETY: it is a structure of features of Vulkan 1.2.
+    let with_features = unsafe { builder.clone().device_features(vk::PhysicalDeviceVulkan12Features::default()) };
+    assert_fails(Interop::open(&adapter, &Default::default(), &with_features), InvalidInput, &["DeviceDescriptor"]);
 
     let required_features = wgpu::Features::DEPTH_CLIP_CONTROL;
     let interop =
