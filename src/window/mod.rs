@@ -96,6 +96,7 @@ pub struct Window {
     settings: Settings,
     /// When the current frame began, if one has.
     began: Option<Instant>,
+    waiting_since: Option<Instant>,
     /// From the beginning of a frame until it has been presented.
     is_drawing: bool,
     has_ended: bool,
@@ -108,7 +109,7 @@ impl Window {
     }
 
     fn new(settings: Settings, frame: Frame) -> Self {
-        Self { desktop: None, frame, settings, began: None, is_drawing: false, has_ended: false }
+        Self { desktop: None, frame, settings, began: None, waiting_since: None, is_drawing: false, has_ended: false }
     }
 
     /// The GPU that draws.
@@ -173,13 +174,15 @@ impl Window {
         }
         let index = self.began.map_or(0, |_| self.frame.index + 1);
         let is_done = self.frame.exits || self.settings.frames.is_some_and(|frames| index >= frames);
-        let waiting_since = Instant::now();
+        // A wait that `check` ends goes on in the next call.
+        let waiting_since = *self.waiting_since.get_or_insert_with(Instant::now);
         let next = if is_done { Next::End } else { self.wait(check)? };
         if next == Next::End {
             self.has_ended = true;
             return self.finish().map(|()| None);
         }
         self.frame.is_visible = next == Next::Frame;
+        self.waiting_since = None;
         self.begin(index, waiting_since);
         self.is_drawing = true;
         Ok(Some(&mut self.frame))

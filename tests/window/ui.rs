@@ -6,6 +6,7 @@ use vkcuda::{
     window::{
         Button, Frame, Key, Window,
         egui::{self, Color32, ColorImage, Mesh, Rect, TextureOptions, pos2},
+        winit::keyboard::NamedKey,
     },
 };
 
@@ -252,6 +253,42 @@ fn a_slider_and_a_text_field_take_their_input_and_leave_the_rest() {
             play("key q mousemove 300 29 click 4 mousedown 1 mousemove 30 29 mouseup 1")?,
             (10, "Q 7".into(), seen)
         );
+        assert_eq!(play("key Tab w")?.2.keys, [Key::Tab, Key::Char('w')]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_selection_and_a_drag_end_with_the_button() {
+    both_ways(Server::X11, || {
+        let gpu = open(Backend::Cpu);
+        let mut window = Window::builder("label").gpu(&gpu).size([400, 200]).build()?;
+        window.next_frame()?;
+        let screen = Observer::find("label")?;
+        // Gives whether any text is highlighted, and whether anything is being dragged.
+        let mut play = |script: &str| {
+            screen.xdotool(&format!("{script} key F9"))?;
+            let mut frames_since = 0;
+            anyhow::Ok(eventually("the script ended", || {
+                let frame = window.next_frame().unwrap()?;
+                let is_dragging = frame.ui(|ui| {
+                    ui.visuals_mut().selection.bg_fill = Color32::RED;
+                    if ui.label(egui::RichText::new("MMMMMMMM").size(40.0)).drag_started() {
+                        egui::DragAndDrop::set_payload(ui, 1);
+                    }
+                    egui::DragAndDrop::has_any_payload(ui)
+                });
+                frames_since += u32::from(frames_since > 0 || frame.pressed(Key::Named(NamedKey::F9)));
+                let is_red = |pixel: &[u8]| pixel[0] > 200 && pixel[1] < 50;
+                (frames_since > 2).then(|| (frame.read_pixels().unwrap().chunks(4).any(is_red), is_dragging))
+            }))
+        };
+        play("mousemove 10 20")?;
+        play("click 1")?;
+        assert_eq!(play("mousemove 200 20")?, (false, false));
+        play("mousedown 1")?;
+        assert_eq!(play("mousemove 100 20")?, (true, true));
+        assert_eq!(play("mouseup 1")?, (true, false));
         Ok(())
     });
 }

@@ -22,7 +22,29 @@ impl Triangle {
     fn tiles(&self, columns: u32) -> impl Iterator<Item = usize> {
         let span = |axis: usize| u32::from(self.clip[0][axis]) / TILE..u32::from(self.clip[1][axis]).div_ceil(TILE);
         let across = span(0);
-        span(1).flat_map(move |row| across.clone().map(move |column| (row * columns + column) as usize))
+        span(1).flat_map(move |row| {
+            let [left, right] = self.reach_in(row).map(|x| (x / f64::from(TILE)) as u32);
+            (left.max(across.start)..right.saturating_add(1).min(across.end))
+                .map(move |column| (row * columns + column) as usize)
+        })
+    }
+
+    /// The least and the greatest x in a row of tiles, with a pixel to spare for the shader's rounding. A slanting line
+    /// touches few of the tiles in its bounding box.
+    fn reach_in(&self, row: u32) -> [f64; 2] {
+        let (top, bottom) = (f64::from(row * TILE) - 1.0, f64::from((row + 1) * TILE) + 1.0);
+        let [a, b, c] = self.vertices.map(|vertex| vertex.position.map(f64::from));
+        let mut reach = [f64::INFINITY, f64::NEG_INFINITY];
+        // A level edge ends where the other two do.
+        for ([x0, y0], [x1, y1]) in [(a, b), (b, c), (c, a)] {
+            let (first, last) = (y0.min(y1).max(top), y0.max(y1).min(bottom));
+            if first <= last && y0 != y1 {
+                for x in [first, last].map(|y| x0 + (x1 - x0) * (y - y0) / (y1 - y0)) {
+                    reach = [reach[0].min(x - 1.0), reach[1].max(x + 1.0)];
+                }
+            }
+        }
+        reach
     }
 }
 
@@ -99,5 +121,46 @@ impl Scene {
     /// The bytes, in two pieces that follow each other.
     pub fn pieces(&self) -> [&[u8]; 2] {
         [bytemuck::cast_slice(&self.triangles), bytemuck::cast_slice(&self.words)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SIDE: u32 = 160;
+
+    fn tiles_of(corners: [[f32; 2]; 3]) -> Vec<usize> {
+        let vertices = corners.map(|position| Vertex { position, uv: [0.0; 2], colour: [0; 4] });
+        let clip = [[0; 2], [SIDE as u16; 2]];
+        Triangle { vertices, clip, first_texel: 0, texture_size: [1; 2], sampling: 0 }.tiles(SIDE / TILE).collect()
+    }
+
+    #[test]
+    fn a_triangle_is_listed_wherever_it_covers_a_pixel() {
+        let mut state = 1_u32;
+        let mut coordinate = || {
+            state = state.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
+            // Halves, so that many edges are level or run through the centres of pixels.
+            (state >> 26) as f32 * 4.5 - 64.0
+        };
+        for _ in 0..200 {
+            let corners @ [a, b, c] = [(); 3].map(|()| [coordinate(), coordinate()]);
+            let tiles = tiles_of(corners);
+            for (x, y) in (0..SIDE * SIDE).map(|pixel| (pixel % SIDE, pixel / SIDE)) {
+                let side = |(p, q): ([f32; 2], [f32; 2])| {
+                    (q[0] - p[0]) * (y as f32 + 0.5 - p[1]) - (q[1] - p[1]) * (x as f32 + 0.5 - p[0])
+                };
+                let sides = [(a, b), (b, c), (c, a)].map(side);
+                let is_inside = sides.iter().any(|&it| it > 0.0) != sides.iter().any(|&it| it < 0.0);
+                let tile = (y / TILE * (SIDE / TILE) + x / TILE) as usize;
+                assert!(!is_inside || tiles.contains(&tile), "{corners:?} at {x}, {y}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_diagonal_line_is_listed_only_along_itself() {
+        assert_eq!(tiles_of([[0.0, 0.0], [160.0, 160.0], [159.0, 160.0]]).len(), 28);
     }
 }

@@ -5,7 +5,9 @@ mod sharing;
 
 use std::sync::{Arc, Mutex};
 
-use egui::{Context, CursorIcon, RawInput, Rect, Ui, ViewportId};
+use egui::{
+    Context, CursorIcon, DragAndDrop, Plugin, RawInput, Rect, Ui, ViewportId, text_selection::LabelSelectionState,
+};
 use winit::window::Window;
 
 use self::{shapes::Shapes, sharing::Sharing};
@@ -102,6 +104,7 @@ impl Interface {
             (input.focused, input.max_texture_side) = (self.has_focus, Some(LONGEST_TEXTURE_SIDE));
             input.events.extend(self.is_grabbed.then_some(egui::Event::PointerGone));
             egui.context.begin_pass(input);
+            call_own_plugins(&egui.context, |plugin, ui| plugin.on_begin_pass(ui));
             egui.stage = Stage::Building;
         }
         egui.context.root_ui(|ui| {
@@ -115,6 +118,7 @@ impl Interface {
     pub fn finish(&mut self) -> Option<&Overlay> {
         let egui = self.egui.as_deref_mut().map(exclusive).filter(|egui| egui.stage != Stage::Absent)?;
         if std::mem::replace(&mut egui.stage, Stage::Built) == Stage::Building {
+            call_own_plugins(&egui.context, |plugin, ui| plugin.on_end_pass(ui));
             let mut output = egui.context.end_pass();
             if self.is_grabbed {
                 output.platform_output.cursor_icon = CursorIcon::None;
@@ -127,6 +131,14 @@ impl Interface {
         }
         Some(&egui.shapes.overlay)
     }
+}
+
+/// egui calls these hooks only in a pass that is one closure. Without them, a selection or a drag never ends.
+fn call_own_plugins(context: &Context, hook: fn(&mut dyn Plugin, &mut Ui)) {
+    context.root_ui(|ui| {
+        context.with_plugin(|plugin: &mut LabelSelectionState| hook(plugin, ui));
+        context.with_plugin(|plugin: &mut DragAndDrop| hook(plugin, ui));
+    });
 }
 
 impl Egui {

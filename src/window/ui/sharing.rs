@@ -38,7 +38,7 @@ impl Sharing {
     pub fn share(&mut self, event: &WindowEvent, shown: Option<&Context>, input: &mut Input) -> Share {
         let pointed = shown.filter(|_| !input.is_grabbed);
         let has_keyboard = || shown.is_some_and(Context::egui_wants_keyboard_input);
-        let (mut is_of_mouse, mut ends_frame) = (false, false);
+        let (mut is_of_mouse, mut is_withheld, mut ends_frame) = (false, false, false);
         let is_taken = match event {
             WindowEvent::CursorMoved { position, .. } => {
                 (self.cursor, is_of_mouse) = (Pos2::new(position.x as f32, position.y as f32), true);
@@ -63,9 +63,11 @@ impl Sharing {
                 follow(&mut self.fingers, touch.id, is_taken, ends)
             }
             WindowEvent::KeyboardInput { event, .. } if event.state.is_pressed() => {
-                let is_tab = event.logical_key == NamedKey::Tab;
-                let may_leave = matches!(event.logical_key, Key::Named(NamedKey::Enter | NamedKey::Escape));
-                ends_frame = (is_tab && shown.is_some()) || (may_leave && has_keyboard());
+                let may_leave =
+                    matches!(event.logical_key, Key::Named(NamedKey::Enter | NamedKey::Escape | NamedKey::Tab));
+                ends_frame = may_leave && has_keyboard();
+                // egui would focus its first widget, and take every later key from the frame.
+                is_withheld = event.logical_key == NamedKey::Tab && !has_keyboard();
                 has_keyboard()
             }
             WindowEvent::KeyboardInput { event, .. } => shown.is_some() && !input.holds_position(event.physical_key),
@@ -77,7 +79,7 @@ impl Sharing {
             _ => false,
         };
         Share {
-            reaches_interface: !(is_of_mouse && input.is_grabbed) || is_taken,
+            reaches_interface: !(is_withheld || (is_of_mouse && input.is_grabbed)) || is_taken,
             reaches_frame: !is_taken,
             ends_frame,
         }
