@@ -117,3 +117,16 @@ fn a_bad_declaration_is_named_with_its_line() {
     folder.write("k.cu", demo("VKCUDA_CHECKBOX(a, true);", "", "put(1);").replace("VKCUDA_DEMO(Demo);", ""));
     folder.run(Backend::Cpu, "k.cu -o out.png").fails(1, &["put VKCUDA_DEMO(Demo);"]);
 }
+
+#[test]
+fn a_struct_of_the_frames_size_is_not_taken_for_it() {
+    let folder = Folder::new();
+    let sliders = "VKCUDA_SLIDER(int, a, 3, 0, 9); VKCUDA_SLIDER(int, b, 4, 0, 9);";
+    let check = "static_assert(sizeof(Demo) == sizeof(vkcuda::Frame));";
+    let source = demo(sliders, check, "put(demo.b);").replace("extern \"C\" ", "");
+    folder.write("k.cu", &source);
+    folder.run(Backend::Cpu, "k.cu --size 1x1 -o out.png").ends_with(0);
+    assert_eq!(words(&folder.picture("out.png")), [4]);
+    folder.write("k.cu", source.replace("vkcuda::Frame frame, Demo demo", "Demo demo, vkcuda::Frame frame"));
+    folder.run(Backend::Cpu, "k.cu -o out.png").fails(1, &["render does not take the frame ahead"]);
+}

@@ -90,6 +90,17 @@ fn what_is_transparent_does_not_darken_the_mip_levels(backend: Backend) {
 }
 
 #[test]
+fn a_radiance_file_may_have_either_signature() {
+    let folder = Folder::with_kernel(COPY);
+    for signature in ["RADIANCE", "RGBE"] {
+        let header = format!("#?{signature}\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 1\n");
+        folder.write("in.hdr", [header.as_bytes(), &[128, 0, 32, 129]].concat());
+        folder.run(Backend::Cpu, "k.cu -i in.hdr -o out.png").ends_with(0);
+        assert_eq!(folder.picture("out.png").as_raw(), &[255, 0, 64, 255]);
+    }
+}
+
+#[test]
 fn every_format_is_known_by_its_content_also_in_a_pipe() {
     use ImageFormat::*;
     let folder = Folder::with_kernel(COPY);

@@ -76,7 +76,12 @@ fn controls_and_keys_reach_the_kernel(backend: Backend) {
         await_numbers(&window, [10, 1, 2, 11, 0, 2]);
         folder.write("k.cu", source(20, 3));
         await_numbers(&window, [1, 1, 2, 11, 0, 3]);
-        window.xdotool("key space ctrl+space")?;
+        // The shortcut's own key does not reach the kernel.
+        window.xdotool("keydown ctrl+s")?;
+        await_title(&window, "saved k-001.png");
+        await_numbers(&window, [1, 1, 2, 11, 0, 3]);
+        std::fs::remove_file(folder.path("k-001.png"))?;
+        window.xdotool("keyup ctrl+s key space ctrl+space")?;
         await_title(&window, "paused");
         window.xdotool("key ctrl+r")?;
         await_numbers(&window, [1, 1, 0, 0, 0, 3]);
@@ -125,6 +130,25 @@ fn state_outlasts_a_reload_until_r(backend: Backend) {
         await_numbers(&window, [201, 201, 201, 51, 8]);
         window.xdotool("keydown q")?;
         running.ends_with(0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_click_during_a_slow_kernel_reaches_the_next() {
+    isolated(Server::X11, || {
+        let folder = Folder::new();
+        let watch = "__global__ void watch(vkcuda::Frame frame, Demo demo) {
+            demo.seen[0] |= frame.buttons;
+            for (int nth = 0; nth < 900; nth++) __nanosleep(1000000);
+        }";
+        let declarations = "VKCUDA_BUFFER(unsigned, seen, 1); VKCUDA_PASS(watch, vkcuda::grid(1).block(1));";
+        folder.write("k.cu", demo(declarations, watch, "put(10 + demo.seen[0]);"));
+        let _running = folder.run(Backend::Cpu, "k.cu --size 480x240").start();
+        let window = Observer::find("vkcuda")?;
+        await_numbers(&window, [10]);
+        window.xdotool("mousemove 20 20 sleep 0.2 click 3")?;
+        await_numbers(&window, [12]);
         Ok(())
     });
 }

@@ -20,6 +20,7 @@ pub(crate) struct Entry {
     pub id: FunctionId,
     pub name: Arc<str>,
     pub linker_name: String,
+    parameters: String,
     /// Only its limits and parameters count. They are the same in every build.
     described: Kernel,
     bound: OnceLock<Kernel>,
@@ -28,11 +29,12 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(super) fn new(symbol: Symbol, described: Kernel) -> Self {
-        let Symbol { linker_name, name, .. } = symbol;
+        let Symbol { linker_name, name, parameters } = symbol;
         Self {
             id: FunctionId::next(),
             name: name.into(),
             linker_name,
+            parameters,
             described,
             bound: OnceLock::new(),
             in_queue: OnceLock::new(),
@@ -81,6 +83,11 @@ impl Function {
     /// The kernel's name, with its namespaces and template arguments.
     pub fn name(&self) -> &str {
         &self.entry.name
+    }
+
+    /// The types of its parameters, such as `float const*, int`. A kernel that is `extern "C"` may not tell them.
+    pub fn parameter_types(&self) -> Option<&str> {
+        self.entry.parameters.strip_prefix('(')?.strip_suffix(')')
     }
 
     /// The size in bytes of each parameter.

@@ -3,7 +3,10 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use vkcuda::{Format, Image, ImageDesc, Sampler, window::Frame};
+use vkcuda::{
+    Format, Image, ImageDesc, Sampler,
+    window::{Button, Frame},
+};
 
 use super::{
     demo::{Demo, FrameArgument, Given, Keyboard, Stage, Store, StructArgument},
@@ -28,6 +31,8 @@ pub struct Canvas {
     pub setup: Setup,
     pub inputs: Inputs,
     pub keyboard: Keyboard,
+    /// The mouse buttons that have gone down since a kernel last ran, which can be many of the window's frames ago.
+    clicks: u32,
     /// The oldest first. It is empty before the first frame, and then ends with `previous` and the target.
     images: VecDeque<Image>,
     stores: Vec<Store>,
@@ -42,7 +47,19 @@ pub struct Canvas {
 impl Canvas {
     pub fn new(setup: Setup, inputs: Inputs) -> Self {
         let (keyboard, images, stores, argument) = Default::default();
-        Self { setup, inputs, keyboard, images, stores, argument, has_started: false, index: 0, time: 0.0, delta: 0.0 }
+        Self {
+            setup,
+            inputs,
+            keyboard,
+            clicks: 0,
+            images,
+            stores,
+            argument,
+            has_started: false,
+            index: 0,
+            time: 0.0,
+            delta: 0.0,
+        }
     }
 
     /// The number of the frame that was drawn last.
@@ -67,6 +84,17 @@ impl Canvas {
         self.has_started = false;
     }
 
+    pub fn note_clicks(&mut self, frame: &Frame) {
+        for (bit, button) in [Button::Left, Button::Right, Button::Middle].into_iter().enumerate() {
+            self.clicks |= u32::from(frame.mouse().pressed(button)) << bit;
+        }
+    }
+
+    pub fn forget_presses(&mut self) {
+        self.keyboard.forget_presses();
+        self.clicks = 0;
+    }
+
     /// Draws the next frame, `delta` seconds after the last.
     pub fn advance(&mut self, frame: &mut Frame, demo: &mut Demo, delta: f64) -> Result<()> {
         demo.check_size(frame.size())?;
@@ -85,7 +113,7 @@ impl Canvas {
         }
         self.images.push_back(target);
         self.draw(frame, demo, Stage::Frame)?;
-        self.keyboard.forget_presses();
+        self.forget_presses();
         Ok(())
     }
 
@@ -131,7 +159,7 @@ impl Canvas {
                 delta: self.delta as f32,
                 format: self.setup.format,
                 mouse: mouse.position(),
-                buttons: mouse.buttons(),
+                buttons: mouse.buttons() | self.clicks,
                 wheel: mouse.wheel_total(),
                 previous: cuda.image(previous)?.texture(&Sampler::LINEAR)?.raw(),
                 input: cuda.image(input)?.texture(&Sampler::LINEAR)?.raw(),

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, codecs::hdr::HdrDecoder};
 use vkcuda::{Format, Gpu, Image, ImageDesc};
 
 use super::options::LONGEST_SIDE;
@@ -81,7 +81,11 @@ impl Picture {
         let mut start = Vec::new();
         file.rewind().and_then(|()| file.take(32).read_to_end(&mut start)).and_then(|_| file.rewind())?;
         // By its content, whatever its name.
-        let format = if is_tga(&start) { Some(ImageFormat::Tga) } else { image::guess_format(&start).ok() };
+        let format = match &start {
+            start if is_tga(start) => Some(ImageFormat::Tga),
+            start if start.starts_with(b"#?RGBE") => Some(ImageFormat::Hdr),
+            start => image::guess_format(start).ok(),
+        };
         let format = format.with_context(|| format!("it is not {FORMATS}"))?;
         ensure!(format.reading_enabled(), "it is {}, and not {FORMATS}", format.to_mime_type());
         if format == ImageFormat::Jpeg {
@@ -94,7 +98,11 @@ impl Picture {
             // These count the picture itself against a limit of their own. Its size is checked below.
             reader.no_limits();
         }
-        let mut decoder = reader.into_decoder()?;
+        let mut decoder: Box<dyn ImageDecoder> = match format {
+            // The default decoder takes only files that begin with "#?RADIANCE".
+            ImageFormat::Hdr => Box::new(HdrDecoder::new_nonstrict(reader.into_inner())?),
+            _ => Box::new(reader.into_decoder()?),
+        };
         let (width, height) = decoder.dimensions();
         ensure!(
             width.max(height) <= LONGEST_SIDE,

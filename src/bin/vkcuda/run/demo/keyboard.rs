@@ -1,5 +1,7 @@
 //! The keys, as `vkcuda::Keyboard` has them.
 
+use std::mem;
+
 use vkcuda::window::{Frame, Key, KeyCode, KeyCode::*};
 
 /// Runs of keys with consecutive numbers, each with the number of its first.
@@ -23,15 +25,22 @@ pub struct Keyboard {
     held: u128,
     /// Kept until a kernel has seen them, which after a slow one can be many of the window's frames later.
     pressed: u128,
+    /// Those that went down as one of the playground's shortcuts, until they come up.
+    withheld: u128,
 }
 
 impl Keyboard {
-    pub fn update(&mut self, frame: &Frame) {
-        self.held = 0;
+    pub fn update(&mut self, frame: &Frame, has_shortcut: bool) {
+        let (mut held, mut pressed) = (0, 0);
         for (number, &code) in RUNS.iter().flat_map(|&(first, codes)| (first..).zip(codes)) {
-            self.held |= u128::from(frame.held(Key::At(code))) << number;
-            self.pressed |= u128::from(frame.pressed(Key::At(code))) << number;
+            held |= u128::from(frame.held(Key::At(code))) << number;
+            pressed |= u128::from(frame.pressed(Key::At(code))) << number;
         }
+        self.withheld &= held & !pressed;
+        if has_shortcut {
+            self.withheld |= mem::take(&mut pressed);
+        }
+        (self.held, self.pressed) = (held & !self.withheld, self.pressed | pressed);
     }
 
     pub fn forget_presses(&mut self) {

@@ -6,6 +6,8 @@ use vkcuda::{Argument, Composite, Format, Function, Grid, Module, Scope, Surface
 use super::declarations::{PassGrid, Place, Size};
 
 const RENDER_REMEDY: &str = "remedy: define __global__ void render(cudaSurfaceObject_t target, vkcuda::Frame frame)";
+const PASS_REMEDY: &str =
+    "remedy: let it take (vkcuda::Frame frame, Demo demo), with the target before them if it draws";
 /// CUDA's limits along y and z.
 const MOST_BLOCKS: u32 = 65_535;
 const MOST_THREADS_ALONG_Z: u32 = 64;
@@ -55,11 +57,17 @@ impl Pass {
         let mut rest = found;
         let takes = [size_of::<u64>(), size_of::<FrameArgument>(), struct_bytes, size_of::<u32>()]
             .map(|bytes| rest.strip_prefix(&[bytes]).map(|after| rest = after).is_some());
+        // A struct of two parameters has the frame's size.
+        let frames_type = function.parameter_types().and_then(|types| types.split(", ").nth(takes[0].into()));
+        if struct_bytes == size_of::<FrameArgument>() && takes[1] && frames_type.is_some_and(|it| it != "vkcuda::Frame")
+        {
+            bail!("{name} does not take the frame ahead of the demo's struct\n{PASS_REMEDY}");
+        }
         if !rest.is_empty() || !takes[1] || (name == "render" && !takes[0]) {
             let remedy = match struct_bytes {
                 0 if found.len() > 2 => "remedy: put VKCUDA_DEMO(Demo); after the struct that has the declarations",
                 _ if name == "render" => RENDER_REMEDY,
-                _ => "remedy: let it take (vkcuda::Frame frame, Demo demo), with the target before them if it draws",
+                _ => PASS_REMEDY,
             };
             bail!("the parameters of {name} have {found:?} bytes, which are not those that it is given\n{remedy}");
         }

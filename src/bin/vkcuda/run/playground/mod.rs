@@ -166,10 +166,12 @@ impl Playground<'_> {
         self.pictures.iter_mut().for_each(Watched::update);
         self.follow_window(frame)?;
         let reads_keyboard = self.stopped.is_none() && self.demo.as_ref().is_some_and(|(it, _)| it.reads_keyboard());
+        let actions = self.keys.actions(frame, reads_keyboard);
         if reads_keyboard {
-            self.canvas.keyboard.update(frame);
+            self.canvas.keyboard.update(frame, !actions.is_empty());
         }
-        self.keys.actions(frame, reads_keyboard).into_iter().for_each(|action| self.obey(frame, action));
+        self.canvas.note_clicks(frame);
+        actions.into_iter().for_each(|action| self.obey(frame, action));
 
         self.owed += f64::from(frame.delta());
         if self.busy_for().is_none() {
@@ -221,7 +223,10 @@ impl Playground<'_> {
 
     fn obey(&mut self, frame: &mut Frame, action: Action) {
         match action {
-            Action::Pause => self.is_paused = !self.is_paused,
+            Action::Pause => {
+                self.is_paused = !self.is_paused;
+                self.canvas.forget_presses();
+            }
             Action::Step => {
                 self.is_paused = true;
                 self.actions.push_back(action);

@@ -10,7 +10,10 @@ use std::{
     io::{BufReader, Seek},
     os::{
         fd::AsRawFd,
-        unix::{fs::FileExt, process::ExitStatusExt},
+        unix::{
+            fs::FileExt,
+            process::{CommandExt, ExitStatusExt},
+        },
     },
     path::PathBuf,
     process::{self, Command, ExitStatus},
@@ -63,6 +66,8 @@ impl Session {
     pub fn join() -> Result<Option<Self>> {
         let Some(path) = env::var_os(VARIABLE) else { return Ok(None) };
         set_parent_process_death_signal(Some(Signal::TERM))?;
+        // It was started under the name "exe".
+        rustix::thread::set_name(c"vkcuda")?;
         let file = File::options().read(true).write(true).open(path);
         Self::read(file.with_context(|| format!("cannot open the file in {VARIABLE}"))?).map(Some)
     }
@@ -118,8 +123,9 @@ fn inherited(file: &File) -> Result<PathBuf> {
 }
 
 fn run_window(shared: &File, stop: &AtomicBool) -> Result<ExitStatus> {
-    let mut command = Command::new(env::current_exe()?);
-    command.args(env::args_os().skip(1)).env(VARIABLE, inherited(shared)?);
+    // This very program, even if it has been rebuilt or reinstalled since.
+    let (mut command, mut arguments) = (Command::new("/proc/self/exe"), env::args_os());
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(VARIABLE, inherited(shared)?);
     let (mut child, mut is_told) = (command.spawn().context("cannot start the window's process")?, false);
     // It has its own time to stop.
     interrupt::shielded(|| {
