@@ -39,7 +39,7 @@ pub(crate) fn watch() {
 }
 
 /// Whether the threads have been stopped, so that nothing should wait for them.
-pub(super) fn has_begun() -> bool {
+pub(crate) fn has_begun() -> bool {
     HAS_BEGUN.load(SeqCst)
 }
 

@@ -158,6 +158,8 @@ impl Shared {
     fn await_job(&self, jobs: &Receiver<Job>, idle_time: Duration) -> Option<Job> {
         loop {
             match jobs.recv_timeout(idle_time) {
+                // A thread that ends runs the drivers' thread-local destructors.
+                Err(RecvTimeoutError::Timeout) if exit::has_begun() => continue,
                 Err(RecvTimeoutError::Timeout) => {}
                 outcome => return outcome.ok(),
             }
