@@ -12,7 +12,7 @@ use crate::{
     device::{Context, Device},
     dlpack,
     driver::Driver,
-    error::{Error, Result, finish_read, wait_until},
+    error::{Error, Result, finish_read, wait_until, without_gil},
     process::Unforked,
     tensor::{Memory, Tensor},
 };
@@ -65,9 +65,9 @@ impl Drop for SharedBuffer {
         // A framework lets go of a tensor while its kernels are still queued, on streams that we cannot know.
         if *self.is_exported.get_mut()
             && self.raw.get().is_ok()
-            && let Some(Ok(cuda)) = self.driver.as_deref().map(Driver::enter)
+            && let Some(driver) = &self.driver
         {
-            let _ = cuda.wait_for_every_stream();
+            without_gil(|| drop(driver.enter().and_then(|cuda| cuda.wait_for_every_stream())));
         }
     }
 }

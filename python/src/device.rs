@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use vkcuda::{Backend, Gpu, Scope, Stream};
 
 use crate::{
-    driver::{Driver, Event},
+    driver::{Current, Driver, Event},
     error::{Error, Result, wait_until},
     painter::Converter,
     process::{Unforked, lock},
@@ -119,22 +119,35 @@ impl Context {
         )
     }
 
+    /// Whether so many turns have run. It lets go of no tensor, so it never needs the GIL.
+    pub fn has_run(&self, turns: u64) -> Result<bool> {
+        let cuda = self.driver.as_deref().map(Driver::enter).transpose()?;
+        lock(&self.lane).has_run(cuda.as_ref(), turns)
+    }
+
     fn retire(&self) -> Result<u64> {
+        // Declared first, so that the tensors go after the lock: freeing a buffer can wait for the GPU.
+        let mut retired = Vec::new();
         let lane = &mut *lock(&self.lane);
         let cuda = self.driver.as_deref().map(Driver::enter).transpose()?;
-        while let Some(&Turn { end, .. }) = lane.pending.front() {
-            let has_run = match cuda.as_ref().zip(end) {
-                Some((cuda, end)) => cuda.has_happened(end)?,
-                None => lane.stream.wait_for(Duration::ZERO)?,
-            };
-            if !has_run {
-                break;
-            }
-            lane.spare_events.extend(end);
-            lane.pending.pop_front();
+        while !lane.pending.is_empty() && lane.has_run(cuda.as_ref(), lane.finished + 1)? {
+            let turn = lane.pending.pop_front();
+            lane.spare_events.extend(turn.as_ref().and_then(|turn| turn.end));
+            retired.extend(turn);
             lane.finished += 1;
         }
         Ok(lane.finished)
+    }
+}
+
+impl Lane {
+    fn has_run(&mut self, cuda: Option<&Current<'_>>, turns: u64) -> Result<bool> {
+        let last = turns.checked_sub(self.finished + 1).and_then(|index| self.pending.get(index as usize));
+        let Some(turn) = last else { return Ok(true) };
+        match cuda.zip(turn.end) {
+            Some((cuda, end)) => cuda.has_happened(end),
+            None => Ok(self.stream.wait_for(Duration::ZERO)?),
+        }
     }
 }
 
@@ -166,6 +179,9 @@ impl Device {
 impl Device {
     #[new]
     fn new(py: Python<'_>, index: Option<usize>, on_cpu: bool) -> Result<Self> {
+        // A forked child must not enter the drivers that its parent has started, even for another device.
+        static FIRST: OnceLock<Unforked<()>> = OnceLock::new();
+        FIRST.get_or_init(|| Unforked::new(())).get()?;
         py.detach(|| {
             let builder = Gpu::builder().allow_in_queue(false);
             let gpu = match index {

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 
 const NOT_READY: c_int = 600;
 const EVENT_DISABLE_TIMING: c_uint = 2;
+const CAPTURE_MODE_RELAXED: c_int = 2;
 const POINTER_MEMORY_TYPE: c_int = 2;
 const POINTER_IS_MANAGED: c_int = 8;
 const POINTER_DEVICE_ORDINAL: c_int = 9;
@@ -50,6 +51,7 @@ functions! {
     cuEventQuery(usize);
     cuStreamWaitEvent(usize, usize, c_uint);
     cuStreamIsCapturing(usize, *mut c_int);
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
     cuPointerGetAttributes(c_uint, *const c_int, *const *mut c_void, u64);
 }
 
@@ -76,8 +78,8 @@ pub struct Driver {
     pub ordinal: c_int,
 }
 
-/// The driver, with its context current on this thread.
-pub struct Current<'a>(&'a Driver);
+/// The driver, with its context current on this thread, and the thread's earlier capture mode.
+pub struct Current<'a>(&'a Driver, c_int);
 
 impl Driver {
     /// # Safety
@@ -93,9 +95,15 @@ impl Driver {
         Ok(Self { ordinal, ..driver })
     }
 
+    /// By default, our queries would end a graph capture that any thread has under way.
     pub fn enter(&self) -> Result<Current<'_>> {
-        // SAFETY: the context is alive.
-        unsafe { call!(self, cuCtxPushCurrent_v2(self.context)) }.map(|()| Current(self))
+        let mut capture_mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: the context is alive. The second call swaps one integer, and fails only on an unknown mode.
+        unsafe {
+            call!(self, cuCtxPushCurrent_v2(self.context))?;
+            (self.functions.cuThreadExchangeStreamCaptureMode)(&mut capture_mode);
+        }
+        Ok(Current(self, capture_mode))
     }
 }
 
@@ -189,7 +197,10 @@ impl Current<'_> {
 
 impl Drop for Current<'_> {
     fn drop(&mut self) {
-        // SAFETY: this undoes the push, and writes one handle.
-        unsafe { (self.0.functions.cuCtxPopCurrent_v2)(&mut 0) };
+        // SAFETY: these undo the calls of `enter`, and each writes one value.
+        unsafe {
+            (self.0.functions.cuThreadExchangeStreamCaptureMode)(&mut self.1);
+            (self.0.functions.cuCtxPopCurrent_v2)(&mut 0);
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pyo3::{exceptions::PyValueError, prelude::*};
+use pyo3::{exceptions::PyValueError, ffi, prelude::*};
 use vkcuda::ErrorKind;
 
 /// A wait yields for this long before it sleeps, because the shortest sleep is about as long as a frame.
@@ -104,4 +104,19 @@ pub fn finish_read(py: Python<'_>, start: impl Send + FnOnce() -> Result<vkcuda:
         wait_until(|| Ok(readback.is_ready()?)).map(|()| readback)
     })?;
     Ok(pyo3::types::PyByteArray::new(py, readback.wait()?).into_any().unbind())
+}
+
+/// Does `work` with the GIL released, from a destructor, which may or may not have it. No lock may be held.
+pub fn without_gil(work: impl Send + FnOnce()) {
+    // SAFETY: it may be called at any time.
+    if unsafe { ffi::Py_IsInitialized() } == 0 {
+        return work();
+    }
+    // Python is asked, and not PyO3, which does not notice that PyTorch releases the GIL before it calls a deleter.
+    // SAFETY: the interpreter is running, and the thread has the GIL from the first call to the last.
+    unsafe {
+        let state = ffi::PyGILState_Ensure();
+        Python::assume_attached().detach(work);
+        ffi::PyGILState_Release(state);
+    }
 }

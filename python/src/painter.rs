@@ -31,6 +31,12 @@ pub enum Shown {
     Image(Py<crate::image::Image>),
 }
 
+impl Shown {
+    pub fn is_on_host(&self) -> bool {
+        matches!(self, Self::Picture(picture) if matches!(picture.get().view.memory, Memory::Host))
+    }
+}
+
 /// What the conversions of a device share. It is compiled for the first tensor that is in device memory.
 #[derive(Default)]
 pub struct Converter {

@@ -17,8 +17,8 @@ use vkcuda::{
 };
 
 use crate::{
-    device::Device,
-    error::{Error, Result, wait_until},
+    device::{Context, Device},
+    error::{Error, Result, wait_until, without_gil},
     painter::{Painter, Shown},
     process::{Unforked, lock},
     window::{self, FRAMES_IN_FLIGHT},
@@ -31,29 +31,37 @@ const LONGEST_FRAME: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 struct Mailbox {
-    /// A picture that is replaced here is never shown.
-    newest: Mutex<Option<Arc<Image>>>,
+    /// With the number of turns after which it is drawn. A picture that is replaced here is never shown.
+    newest: Mutex<Option<(Arc<Image>, u64)>>,
     arrival: Condvar,
     has_opened: AtomicBool,
 }
 
-fn run(mut window: Window, mailbox: &Mailbox) -> vkcuda::Result<()> {
+fn run(mut window: Window, mailbox: &Mailbox, context: &Context) -> vkcuda::Result<()> {
     let has_opened = || {
         mailbox.has_opened.store(true, Ordering::Release);
         Ok(())
     };
     // Those that Vulkan may still be reading. Drawing in one would tie the program to the display's rate.
     let mut in_flight: VecDeque<Option<Arc<Image>>> = VecDeque::new();
+    // Presenting this before its kernel has run would stop the window for as long as the program's work takes. A newer
+    // picture does not replace it, or a program that is always ahead would show none.
+    let mut awaited = None;
     while let Some(frame) = window.next_frame_checking(has_opened)? {
         has_opened()?;
         if frame.pressed(Key::Escape) {
             frame.exit();
         }
         let began = Instant::now();
-        let waited = mailbox.arrival.wait_timeout_while(lock(&mailbox.newest), LONGEST_FRAME, |it| it.is_none());
+        let waited = mailbox
+            .arrival
+            .wait_timeout_while(lock(&mailbox.newest), LONGEST_FRAME, |it| it.is_none() && awaited.is_none());
         drop(waited.unwrap_or_else(PoisonError::into_inner));
         thread::sleep(SHORTEST_FRAME.saturating_sub(began.elapsed()));
-        let image = lock(&mailbox.newest).take().or_else(|| in_flight.front().cloned().flatten());
+        awaited = awaited.or_else(|| lock(&mailbox.newest).take());
+        // After a fault, presenting gives the error.
+        let drawn = awaited.take_if(|&mut (_, turns)| context.has_run(turns).unwrap_or(true));
+        let image = drawn.map(|(image, _)| image).or_else(|| in_flight.front().cloned().flatten());
         image.iter().try_for_each(|image| frame.show(image))?;
         in_flight.truncate(FRAMES_IN_FLIGHT + 1);
         in_flight.push_front(image);
@@ -83,6 +91,9 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.stop.store(true, Ordering::Release);
+        // A thread that is still in the driver when the process exits can crash it.
+        let thread = lock(&self.thread).take();
+        thread.into_iter().for_each(|thread| without_gil(|| drop(thread.join())));
     }
 }
 
@@ -97,9 +108,10 @@ impl Viewer {
         let (context, mailbox, stop) = (device.context()?, Arc::<Mailbox>::default(), Arc::<AtomicBool>::default());
         py.detach(|| {
             let window = window::builder(context, title, Some(size), is_smooth).stop_flag(stop.clone()).build()?;
-            let theirs = mailbox.clone();
-            let thread = (thread::Builder::new().name("vkcuda-imshow".into()).spawn(move || run(window, &theirs)))
-                .map_err(|error| Error::Own("Error", format!("cannot start a thread: {error}"), None))?;
+            let theirs = (mailbox.clone(), context.clone());
+            let thread =
+                (thread::Builder::new().name("vkcuda-imshow".into()).spawn(move || run(window, &theirs.0, &theirs.1)))
+                    .map_err(|error| Error::Own("Error", format!("cannot start a thread: {error}"), None))?;
             let running = Running { painter: Painter::new(context), mailbox, stop, thread: Mutex::new(Some(thread)) };
             wait_until(|| Ok(!running.is_open()? || running.mailbox.has_opened.load(Ordering::Acquire)))?;
             Ok(Self(Unforked::new(running)))
@@ -110,7 +122,8 @@ impl Viewer {
         let Running { painter, mailbox, .. } = self.0.get()?;
         py.detach(|| {
             let image = painter.paint_apart(&shown)?;
-            *lock(&mailbox.newest) = Some(image);
+            let turns = if shown.is_on_host() { 0 } else { painter.context.turns() };
+            *lock(&mailbox.newest) = Some((image, turns));
             mailbox.arrival.notify_one();
             Ok(())
         })

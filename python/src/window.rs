@@ -6,6 +6,7 @@ use std::{
         Arc, Mutex, MutexGuard, TryLockError,
         atomic::{AtomicBool, Ordering},
     },
+    time::Instant,
 };
 
 use pyo3::prelude::*;
@@ -16,7 +17,7 @@ use vkcuda::{
 
 use crate::{
     device::{Context, Device},
-    error::{Error, Result, check_signals, finish_read},
+    error::{Error, Result, check_signals, finish_read, wait_until, without_gil},
     keys,
     painter::{Painter, Shown},
     panel::{self, Control},
@@ -81,6 +82,11 @@ impl Window {
                 Err(Error::new("Error", "another call is using the window", "use a window from one thread at a time"))
             }
         }
+    }
+
+    /// Waits for the window's work and frees it, unless another call is using it.
+    fn free(&self) -> bool {
+        self.lock().map(|mut open| drop(open.take())).is_ok()
     }
 
     fn with_frame<R: Send>(&self, py: Python<'_>, body: impl Send + FnOnce(&mut Frame) -> Result<R>) -> Result<R> {
@@ -168,9 +174,16 @@ impl Window {
         self.with_frame(py, |frame| Ok(frame.request_size(size)?))
     }
 
-    /// If another call is using the window, this only ends its loop.
-    fn close(&self, py: Python<'_>) {
+    /// If another call goes on using the window for over `timeout` seconds, this only ends its loop.
+    fn close(&self, py: Python<'_>, timeout: f32) -> Result<()> {
         self.stop.store(true, Ordering::Release);
-        py.detach(|| drop(self.lock().map(|mut open| open.take())));
+        let (start, is_forked) = (Instant::now(), self.open.get().is_err());
+        py.detach(|| wait_until(|| Ok(self.free() || is_forked || start.elapsed().as_secs_f32() >= timeout)))
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        without_gil(|| _ = self.free());
     }
 }

@@ -115,3 +115,10 @@ def test_resources_that_cannot_be_are_refused() -> None:
     ]:
         with pytest.raises(ValueError):
             make()
+
+
+def test_an_array_that_a_kernel_could_not_change_is_refused() -> None:
+    one = vkcuda.compile("__global__ void one(int* out) { *out = 1; }", device="cpu")["one"]
+    for array, cause in [(np.frombuffer(bytes(4), np.int32), "read-only"), (np.zeros(1, ">i4"), "does not hold")]:
+        with pytest.raises(vkcuda.InvalidInputError, match=cause):
+            one.launch(array, blocks=1, threads=1)

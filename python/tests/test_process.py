@@ -25,8 +25,19 @@ import vkcuda
         threading.Thread(target=draw, daemon=True).start()
         drawn.wait()
         """,
+        """
+        import atexit, threading, time
+        vkcuda.imshow(np.ones((8, 8)))
+        def draw():
+            while True:
+                vkcuda.imshow(np.ones((8, 8)))
+        threading.Thread(target=draw, daemon=True).start()
+        atexit._run_exitfuncs()
+        time.sleep(0.5)
+        assert not vkcuda._imshow._viewers
+        """,
     ],
-    ids=["window", "imshow", "daemon"],
+    ids=["window", "imshow", "daemon", "imshow in a daemon"],
 )
 def test_the_interpreter_exits_with_a_window_open(display: str, script: str) -> None:
     assert output_of(python(script)) == ""
@@ -95,14 +106,37 @@ def test_a_forked_child_is_refused_and_leaves_the_window_alone(display: str) -> 
         window = vkcuda.Window(size=(8, 8), offscreen=True)
         vkcuda.imshow(np.ones((8, 8)))
         if os.fork() == 0:
-            try:
-                window.show(np.ones((8, 8)))
-            except vkcuda.UnsupportedError as error:
-                print("spawn" in error.remedy)
+            for use in (lambda: window.show(np.ones((8, 8))), lambda: vkcuda.device(7)):
+                try:
+                    use()
+                except vkcuda.UnsupportedError as error:
+                    print("spawn" in error.remedy)
             sys.exit()
         print(os.wait()[1], vkcuda.imshow(np.ones((8, 8))))
     """
-    assert output_of(python(script, PYTHONWARNINGS="ignore")).split() == ["True", "0", "True"]
+    assert output_of(python(script, PYTHONWARNINGS="ignore")).split() == ["True", "True", "0", "True"]
+
+
+def test_a_child_that_is_forked_while_a_window_opens_can_exit(display: str) -> None:
+    script = """
+        import os, signal, sys, threading
+        entered, forked = threading.Event(), threading.Event()
+        class Slow:
+            def __dlpack_device__(self):
+                entered.set()
+                forked.wait()
+                return (1, 0)
+            def __dlpack__(self, **options):
+                return np.ones((8, 8)).__dlpack__(**options)
+        threading.Thread(target=vkcuda.imshow, args=[Slow()]).start()
+        entered.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            sys.exit()
+        forked.set()
+        print(os.wait()[1])
+    """
+    assert output_of(python(script, PYTHONWARNINGS="ignore")) == "0\n"
 
 
 @pytest.mark.parametrize("call", ["vkcuda.imshow(np.ones((8, 8)))", "next(iter(vkcuda.Window()))"])

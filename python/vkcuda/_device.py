@@ -52,9 +52,12 @@ def device(which: DeviceLike = None) -> Device:
     if not (which is None or which == "cpu" or isinstance(which, int) and which >= 0):
         raise InvalidInputError(f"there is no device {which!r}", 'pass a GPU\'s number, such as 0, or "cpu"')
     with _opening:
+        if which is None and 0 in _opened:
+            return _opened[0]
         if which not in _opened:
             opened = Device(_native.Device(which if isinstance(which, int) else None, which == "cpu"))
             _opened[which] = _opened.setdefault("cpu" if opened.index is None else opened.index, opened)
+            _opened[which].fallback_reason = opened.fallback_reason
         return _opened[which]
 
 

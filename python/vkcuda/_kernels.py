@@ -11,7 +11,7 @@ import numpy as np
 from . import _device, _native
 from ._device import Device, DeviceLike
 from ._resources import Buffer, Image, Texture
-from ._tensors import as_tensor
+from ._tensors import as_tensor, needs_copy
 from .errors import InvalidInputError
 
 Extent = int | Sequence[int]
@@ -71,6 +71,10 @@ class Kernel:
                 return struct.pack({2: "e", 4: "f", 8: "d"}[size], value)
             case int() | float():
                 raise InvalidInputError(f"{value} does not fit a parameter of {size} bytes of the kernel {self.name}")
+            case np.ndarray() if not value.flags.writeable:
+                raise InvalidInputError("a kernel could write to this array, which is read-only", "pass a copy")
+        if needs_copy(value):
+            raise InvalidInputError("this array's memory does not hold its values as they are", "pass a plain copy")
         return as_tensor(value, self.device)
 
 

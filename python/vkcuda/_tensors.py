@@ -16,7 +16,7 @@ DLPACK_CPU, DLPACK_CUDA, DLPACK_CUDA_MANAGED = 1, 2, 13
 
 
 def as_tensor(array: Any, device: Device) -> _native.Tensor:
-    """The array itself, with no copy and no wait."""
+    """The array itself, with no wait. Only a JAX array on a GPU is copied, and one that `needs_copy`."""
     if isinstance(array, np.ndarray | np.generic):
         return _from_numpy(array)
     if (torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor):
@@ -30,6 +30,13 @@ def as_tensor(array: Any, device: Device) -> _native.Tensor:
     if hasattr(array, "__array_interface__") or hasattr(array, "__array__"):
         return _from_numpy(array)
     raise TypeError(f"a {type(array).__name__} is not an array: it has neither DLPack nor an array interface")
+
+
+def needs_copy(array: Any) -> bool:
+    """Whether its bytes are swapped, or it is a view that PyTorch has yet to negate."""
+    if (torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor):
+        return bool(array.is_neg())
+    return isinstance(array, np.ndarray) and not array.dtype.isnative
 
 
 def gpu_of(array: Any) -> int | None:

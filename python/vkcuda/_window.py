@@ -17,6 +17,8 @@ from ._pictures import Layout, as_picture
 from ._resources import check_size
 from .errors import WindowError
 
+EXIT_TIMEOUT = 2.0
+
 _windows: "weakref.WeakSet[Window]" = weakref.WeakSet()
 
 
@@ -73,8 +75,9 @@ class Window:
         that could be either. `range` gives the values of black and white: 0 to 255 for uint8, otherwise 0 to 1.
         `colormap` colours one channel: a name such as "viridis", a Matplotlib colour map, or a list of colours.
 
-        An array on the GPU is converted there, in order with its framework's current stream, and the host does not
-        wait for that. It can be changed or freed as soon as this returns. A closed window shows nothing.
+        An array on the GPU is converted there, in order with its framework's current stream, and the host waits
+        only for the conversion of two frames before. The array can be freed, or changed on that stream, as soon as this
+        returns. A closed window shows nothing.
         """
         picture = as_picture(array, self.device, layout, range, colormap)
         if self._frame or self._next_frame():
@@ -103,7 +106,7 @@ class Window:
     def close(self) -> None:
         """Closes the window, which ends its loop."""
         self._closed, self._frame = True, None
-        self._native.close()
+        self._native.close(0)
 
     def __enter__(self) -> "Window":
         return self
@@ -126,3 +129,5 @@ class Window:
 def _close_all() -> None:
     for window in list(_windows):
         window.close()
+        # A daemon thread that is still in the driver when the process exits can crash it.
+        window._native.close(EXIT_TIMEOUT)

@@ -19,6 +19,8 @@ from typing import Any
 
 import torch
 
+__all__ = ["Importer", "PeerLost"]
+
 MESSAGE = struct.Struct("<QQ")
 CUDA = ctypes.CDLL("libcuda.so.1")
 
@@ -130,6 +132,8 @@ class Importer(contextlib.AbstractContextManager["Importer"]):
     @contextlib.contextmanager
     def turn(self, *indices: int, timeout: float = math.inf) -> Iterator[list[torch.Tensor]]:
         """Waits until the exporter has given these buffers, and lends them as flat tensors of bytes."""
+        if self._socket.fileno() < 0:
+            raise ValueError("the importer is closed")
         if not indices or not set(indices) <= set(range(len(self.tensors))):
             raise IndexError(f"{indices} are not among the {len(self.tensors)} buffers")
         deadline = time.monotonic() + timeout
