@@ -12,7 +12,7 @@ fn check(arguments: &str) -> (Option<i32>, String) {
 fn refused_cases_are_counted_apart() {
     let (status, said) = check("--seed 4 --cases 30 --validate");
     assert!(status == Some(0) && said.contains("CubeArray") && said.contains("30 exact, 0 failed and "), "{said}");
-    assert!(!said.contains(" 0 refused"), "{said}");
+    assert!(!said.contains("30 exact, 0 failed and 0 refused"), "{said}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, iter};
 
-use vkcuda::{Backend, ErrorKind, Format, ImageDesc, Result, Sampler};
+use vkcuda::{Backend, ErrorKind, Format, Gpu, ImageDesc, Result, Sampler};
 
 use crate::{
     common::{open, with_and_without_validation},
@@ -12,6 +12,11 @@ use crate::{
 };
 
 with_and_without_validation!(descriptors_are_closed_exactly_once, mappings_go_with_their_image);
+
+/// A queue keeps a command buffer for each submit of its longest backlog, which would count as growth.
+fn repeat(gpu: &Gpu, cycles: u32, mut body: impl FnMut(u32) -> Result<()>) -> Result<()> {
+    (0..cycles).try_for_each(|cycle| body(cycle).and_then(|()| if cycle % 50 == 0 { gpu.wait_idle() } else { Ok(()) }))
+}
 
 fn descriptors_are_closed_exactly_once(backend: Backend) -> Result<()> {
     if ran_alone(120) {
@@ -28,13 +33,11 @@ fn descriptors_are_closed_exactly_once(backend: Backend) -> Result<()> {
     assert!(files.into_iter().all(|mut file| file.read(&mut [1]).is_ok_and(|count| count == 1)));
 
     let before = Usage::once_idle(&gpu);
-    for cycle in 0..2000 {
-        match cycle % 3 {
-            0 => drop(gpu.image(&words(8, 8))?),
-            1 => drop(gpu.buffer::<u8>(8, Default::default())?),
-            _ => drop(gpu.cuda_buffer::<u8>(8, Default::default())?),
-        }
-    }
+    repeat(&gpu, 2000, |cycle| match cycle % 3 {
+        0 => gpu.image(&words(8, 8)).map(drop),
+        1 => gpu.buffer::<u8>(8, Default::default()).map(drop),
+        _ => gpu.cuda_buffer::<u8>(8, Default::default()).map(drop),
+    })?;
     Usage::once_idle(&gpu).assert_no_more_than(before);
     Ok(())
 }
@@ -55,7 +58,7 @@ fn mappings_go_with_their_image(backend: Backend) -> Result<()> {
     };
     (0..10).try_for_each(&mut resize)?;
     let before = Usage::once_idle(&gpu);
-    (0..500).try_for_each(resize)?;
+    repeat(&gpu, 500, resize)?;
     Usage::once_idle(&gpu).assert_no_more_than(before);
     Ok(())
 }

@@ -31,20 +31,26 @@ fn soak(backend: Backend, queues: [QueueKind; 4], mixes_routes: bool) -> Result<
     let gpu = open(backend);
     let kernels = Kernels::compile(&gpu)?;
     let mut parties = queues.iter().map(|&kind| Ok((gpu.stream()?, gpu.queue(kind)?))).collect::<Result<Vec<_>>>()?;
+    let mut next_size = 0;
     let mut run = |resizes: u32| {
+        let start = next_size;
+        next_size += resizes;
         thread::scope(|threads| {
             for (first, (stream, queue)) in (0..).zip(&mut parties) {
                 let (gpu, kernels) = (&*gpu, &kernels);
-                let sizes = (first..resizes).step_by(queues.len());
+                let sizes = (start + first..start + resizes).step_by(queues.len());
                 let draw = move |size| draw_at_size(gpu, kernels, (stream, queue), size, mixes_routes).unwrap();
                 threads.spawn(move || sizes.for_each(draw));
             }
         });
-        println!("{} exact frames, {resizes} resizes", resizes * FRAMES_PER_SIZE);
-        Usage::once_idle(&gpu)
+        let usage = Usage::once_idle(&gpu);
+        println!("{} exact frames, {resizes} resizes: {usage:?}", resizes * FRAMES_PER_SIZE);
+        usage
     };
     let warm = run(40);
-    run(if backend == Backend::Cpu { 80 } else { 2000 }).assert_no_more_than(warm);
+    // In parts, so that the log tells a pool that fills from a leak.
+    let [.., last] = [(); 4].map(|()| run(if backend == Backend::Cpu { 20 } else { 500 }));
+    last.assert_no_more_than(warm);
     Ok(())
 }
 
