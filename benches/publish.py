@@ -26,13 +26,14 @@ COLOURS = {
     "simple": "#9aa3ad",
     "pinned": "#9aa3ad",
 }
-PAIR = (("hand-written", "Hand-written"), ("vkcuda", "vkcuda"))
 BARS = [
     ("pinned", 3, "Pinned memory, ring of 3"),
     ("simple", 1, "Simple design"),
-    *((design, ring, f"{name}, ring of {ring}") for ring in RINGS for design, name in PAIR),
-    *((f"{design}-batch", 32, f"{name}, batches of 32") for design, name in PAIR),
-    *((f"{design}-in-queue", 1, f"{name}, in the queue") for design, name in PAIR),
+    ("vkcuda", 1, "vkcuda on a stream, one image"),
+    ("vkcuda", 3, "vkcuda on a stream, ring of 3"),
+    ("hand-written", 3, "Hand-written, ring of 3"),
+    ("vkcuda-in-queue", 1, "vkcuda in the queue, one image"),
+    ("hand-written-in-queue", 1, "Hand-written, in the queue"),
     ("floor", 1, "Floor: the work alone"),
 ]
 
