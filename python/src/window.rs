@@ -89,8 +89,23 @@ impl Window {
         self.lock().map(|mut open| drop(open.take())).is_ok()
     }
 
-    fn with_frame<R: Send>(&self, py: Python<'_>, body: impl Send + FnOnce(&mut Frame) -> Result<R>) -> Result<R> {
-        py.detach(|| body(self.lock()?.as_mut().and_then(|open| open.window.frame()).ok_or_else(no_frame)?))
+    /// Gives `None` once it is closed, which another thread may do at any moment, as the interpreter's exit does.
+    fn with_open<R>(&self, body: impl FnOnce(&mut Open) -> Result<R>) -> Result<Option<R>> {
+        // The lock first, because a `close` that holds it has set the flag by then.
+        let open = self.lock();
+        if self.stop.load(Ordering::Acquire) {
+            return Ok(None);
+        }
+        open?.as_mut().map(body).transpose()
+    }
+
+    /// A closed window does nothing, and gives the default.
+    fn with_frame<R: Send + Default>(
+        &self,
+        py: Python<'_>,
+        body: impl Send + FnOnce(&mut Frame) -> Result<R>,
+    ) -> Result<R> {
+        py.detach(|| Ok(self.with_open(|open| body(open.window.frame().ok_or_else(no_frame)?))?.unwrap_or_default()))
     }
 }
 
@@ -119,26 +134,24 @@ impl Window {
     }
 
     fn next_frame(&self, py: Python<'_>) -> Result<Option<Snapshot>> {
-        py.detach(|| {
-            let mut open = self.lock()?;
-            let Some(Open { window, painter, picture_size, turns }) = &mut *open else { return Ok(None) };
+        let advance = |Open { window, painter, picture_size, turns }: &mut Open| {
             turns.push_back(painter.context.turns());
             let oldest = if turns.len() > FRAMES_IN_FLIGHT { turns.pop_front() } else { None };
             painter.context.wait_for(oldest.unwrap_or(0))?;
             let frame = window.next_frame_checking(|| check_signals().map_err(vkcuda::Error::other))?;
             Ok(frame.map(|frame| snapshot(frame, *picture_size)))
-        })
+        };
+        py.detach(|| self.with_open(advance).map(Option::flatten))
     }
 
     fn show(&self, py: Python<'_>, shown: Shown) -> Result<()> {
-        py.detach(|| {
-            let mut open = self.lock()?;
-            let Open { window, painter, picture_size, .. } = open.as_mut().ok_or_else(no_frame)?;
+        let show = |Open { window, painter, picture_size, .. }: &mut Open| {
             let (frame, image) = (window.frame().ok_or_else(no_frame)?, painter.paint(&shown)?);
             frame.show(&image)?;
             *picture_size = Some(image.size());
             Ok(())
-        })
+        };
+        py.detach(|| self.with_open(show).map(drop))
     }
 
     fn read_pixels(&self, py: Python<'_>) -> Result<(Py<PyAny>, (u32, u32))> {
@@ -153,6 +166,7 @@ impl Window {
         Ok((pixels, size.into()))
     }
 
+    /// The controls' new values, or none from a closed window.
     fn draw_panel(&self, py: Python<'_>, controls: Vec<Control>) -> Result<Vec<(f64, String)>> {
         self.with_frame(py, |frame| Ok(panel::draw(frame, controls)))
     }

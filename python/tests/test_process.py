@@ -43,6 +43,27 @@ def test_the_interpreter_exits_with_a_window_open(display: str, script: str) -> 
     assert output_of(python(script)) == ""
 
 
+def test_another_thread_closes_a_window_at_any_moment_of_its_loop() -> None:
+    program = python("""
+        import threading, time
+        for round in range(40):
+            window, drawn = vkcuda.Window(size=(16, 16), offscreen=True, device="cpu"), threading.Event()
+            def close():
+                drawn.wait()
+                time.sleep(round / 10_000)
+                window.close()
+            (closer := threading.Thread(target=close)).start()
+            for frame in window:
+                assert frame.slider("kept", start=0.25) == 0.25
+                drawn.set()
+                time.sleep(0.001)
+                assert not frame.held("w")
+                window.show(np.ones((8, 8)))
+            closer.join()
+    """)
+    assert output_of(program) == ""
+
+
 def test_ctrl_c_ends_the_wait_of_a_hidden_window_which_then_goes_on(display: str) -> None:
     program = python("""
         import threading, time

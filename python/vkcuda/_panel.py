@@ -32,7 +32,7 @@ class Panel:
 
     def draw(self, window: _native.Window) -> None:
         if not self._is_drawn:
-            for control, values in zip(self._in_frame, window.draw_panel(self._in_frame), strict=True):
+            for control, values in zip(self._in_frame, window.draw_panel(self._in_frame), strict=False):
                 control.number, control.text = values
             self._is_drawn = True
 
