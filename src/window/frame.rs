@@ -3,7 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use ash::vk::{self, ImageUsageFlags as Usage};
-use winit::event::WindowEvent;
+use winit::{event::WindowEvent, keyboard::ModifiersState};
 
 use super::{
     drawing_over::DrawingOver,
@@ -291,6 +291,12 @@ impl Frame {
     /// The keys that have gone down since the frame before, in order. A key that is held does not repeat.
     pub fn presses(&self) -> &[Key] {
         &self.input.presses
+    }
+
+    /// The [presses](Frame::presses), each with the modifiers that were down at that moment. Use it for shortcuts,
+    /// because Control can go down and come up again within one slow frame.
+    pub fn presses_with_modifiers(&self) -> impl Iterator<Item = (Key, ModifiersState)> {
+        self.input.presses.iter().copied().zip(self.input.modifiers_of_presses.iter().copied())
     }
 
     /// Whether a key has gone down since the frame before.

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, path::PathBuf};
 
 use winit::{
     event::{Ime, KeyEvent, MouseButton, MouseScrollDelta, WindowEvent},
-    keyboard::PhysicalKey,
+    keyboard::{ModifiersState, PhysicalKey},
     platform::modifier_supplement::KeyEventExtModifierSupplement,
 };
 
@@ -115,6 +115,9 @@ pub(super) struct Input {
     pub dropped_files: Vec<PathBuf>,
     /// Since the frame before, in order and without repeats.
     pub presses: Vec<Key>,
+    /// For each of `presses`.
+    pub modifiers_of_presses: Vec<ModifiersState>,
+    modifiers: ModifiersState,
     pressed: Vec<Names>,
     held: Vec<Names>,
 }
@@ -144,6 +147,7 @@ impl Input {
         self.text.clear();
         self.dropped_files.clear();
         self.presses.clear();
+        self.modifiers_of_presses.clear();
         self.pressed.clear();
         self.mouse = Mouse { motion: [0.0; 2], drags: Default::default(), pressed: 0, wheel: 0.0, ..self.mouse };
     }
@@ -192,6 +196,7 @@ impl Input {
                 mouse.wheel_total += lines;
             }
             WindowEvent::KeyboardInput { event, is_synthetic: false, .. } => self.note_key(event),
+            WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers.state(),
             WindowEvent::Ime(Ime::Commit(text)) => self.text += text,
             WindowEvent::DroppedFile(path) => self.dropped_files.push(path.clone()),
             // The releases go to another window.
@@ -215,6 +220,7 @@ impl Input {
             self.held.push(names);
             self.pressed.push(names);
             self.presses.extend(names.reported);
+            self.modifiers_of_presses.resize(self.presses.len(), self.modifiers);
         }
     }
 }

@@ -50,7 +50,7 @@ use std::{
 pub use egui;
 pub use winit::{
     self,
-    keyboard::{KeyCode, NamedKey},
+    keyboard::{KeyCode, ModifiersState, NamedKey},
 };
 
 #[cfg(not(feature = "ui"))]

@@ -5,7 +5,7 @@ use std::process::Command;
 use vkcuda::{
     Backend,
     window::{
-        Button, Key, KeyCode, NamedKey,
+        Button, Key, KeyCode, ModifiersState, NamedKey,
         winit::event::{MouseButton, WindowEvent},
     },
 };
@@ -51,6 +51,26 @@ fn real_mouse_and_key_events_reach_the_frame() {
         play("mouseup 1 keyup Left")?;
         let (mouse, .., holds_left) = play("mousemove 1 1")?;
         assert_eq!((mouse.buttons(), holds_left), (0, false));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_press_keeps_its_modifiers_through_a_slow_frame() {
+    both_ways(Server::X11, || {
+        let gpu = open(Backend::Cpu);
+        let mut window = builder(&gpu, "modifiers", None).build()?;
+        window.next_frame()?;
+        Observer::find("modifiers")?.xdotool("key ctrl+a b shift+c ctrl+d Return")?;
+        let mut letters = Vec::new();
+        eventually("Enter was pressed", || {
+            let frame = window.next_frame().unwrap()?;
+            letters.extend(frame.presses_with_modifiers().filter(|(key, _)| matches!(key, Key::Char(_))));
+            frame.pressed(Key::Enter).then_some(())
+        });
+        let [control, none, shift] = [ModifiersState::CONTROL, ModifiersState::empty(), ModifiersState::SHIFT];
+        let expected = [('a', control), ('b', none), ('c', shift), ('d', control)];
+        assert_eq!(letters, expected.map(|(letter, modifiers)| (Key::Char(letter), modifiers)));
         Ok(())
     });
 }

@@ -13,22 +13,10 @@ pub enum Action {
     Quit,
 }
 
-#[derive(Default)]
-pub struct Keys {
-    had_control: bool,
-}
-
-impl Keys {
-    /// A demo that reads the keyboard gets the plain keys, and the playground those with Control.
-    pub fn actions(&mut self, frame: &Frame, demo_reads_keyboard: bool) -> Vec<Action> {
-        // One slow frame can have keys from before Control went down, and from before it came up.
-        let mut has_control = std::mem::replace(&mut self.had_control, frame.held(Key::Control));
-        let action = |&key: &Key| {
-            has_control |= key == Key::Control;
-            action(key, has_control || !demo_reads_keyboard)
-        };
-        frame.presses().iter().filter_map(action).collect()
-    }
+/// A demo that reads the keyboard gets the plain keys, and the playground those with Control.
+pub fn actions(frame: &Frame, demo_reads_keyboard: bool) -> Vec<Action> {
+    let presses = frame.presses_with_modifiers();
+    presses.filter_map(|(key, modifiers)| action(key, modifiers.control_key() || !demo_reads_keyboard)).collect()
 }
 
 fn action(key: Key, is_ours: bool) -> Option<Action> {

@@ -24,7 +24,7 @@ use vkcuda::{
 
 use self::{
     files::{Compiled, Watched},
-    keys::{Action, Keys},
+    keys::Action,
     screen::Screen,
     session::Session,
 };
@@ -50,7 +50,6 @@ struct Playground<'a> {
     pictures: Vec<Watched<Image>>,
     /// There is none where kernels run in a queue, whose work cannot be waited for apart from presenting.
     screen: Option<Screen>,
-    keys: Keys,
     /// The steps and restarts that wait for the kernels.
     actions: VecDeque<Action>,
     wants_screenshot: bool,
@@ -82,7 +81,6 @@ pub fn play(
         source: files::watch_demo(&gpu, options, files.sources)?,
         pictures: files.pictures.into_iter().map(|file| files::watch_picture(&gpu, file)).collect::<Result<_>>()?,
         screen: (!options.in_queue).then(Screen::default),
-        keys: Keys::default(),
         actions: VecDeque::new(),
         wants_screenshot: false,
         is_outdated: false,
@@ -166,7 +164,7 @@ impl Playground<'_> {
         self.pictures.iter_mut().for_each(Watched::update);
         self.follow_window(frame)?;
         let reads_keyboard = self.stopped.is_none() && self.demo.as_ref().is_some_and(|(it, _)| it.reads_keyboard());
-        let actions = self.keys.actions(frame, reads_keyboard);
+        let actions = keys::actions(frame, reads_keyboard);
         if reads_keyboard {
             self.canvas.keyboard.update(frame, !actions.is_empty());
         }
