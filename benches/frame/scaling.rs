@@ -11,9 +11,6 @@ use crate::{design::median, report::Report};
 /// Each count, and how many runs of it give the median.
 const COUNTS: [(usize, usize); 2] = [(1000, 5), (10_000, 3)];
 
-/// How many of the objects are used, spread over all of them.
-const USES: usize = 1000;
-
 /// Microseconds for one object: to create it, to use it, and to drop it.
 type Costs = [f64; 3];
 type Run = fn(&Gpu, usize) -> Result<Costs>;
@@ -58,8 +55,8 @@ fn resources<R: Shared>(gpu: &Gpu, count: usize, create: impl Fn() -> vkcuda::Re
     let (all, creating) = each(gpu, count, || (0..count).map(|_| create()).collect::<vkcuda::Result<Vec<_>>>())?;
     let mut queue = gpu.queue(QueueKind::Compute)?;
     all.iter().try_for_each(|resource| queue.acquire(&[resource]))?;
-    let ((), using) = each(gpu, USES, || {
-        all.iter().step_by(count / USES).try_for_each(|resource| {
+    let ((), using) = each(gpu, count, || {
+        all.iter().try_for_each(|resource| {
             queue.release(&[resource])?;
             queue.acquire(&[resource])
         })
@@ -73,12 +70,12 @@ fn resources<R: Shared>(gpu: &Gpu, count: usize, create: impl Fn() -> vkcuda::Re
 
 /// A use is a scope that copies a word one place along a buffer, and so waits for the stream before it.
 fn streams(gpu: &Gpu, count: usize) -> Result<Costs> {
-    let words = gpu.buffer::<u32>(USES + 1, Default::default())?;
+    let words = gpu.buffer::<u32>(count + 1, Default::default())?;
     words.write(0, &[7])?;
     let (mut all, creating) =
         each(gpu, count, || (0..count).map(|_| gpu.stream()).collect::<vkcuda::Result<Vec<_>>>())?;
-    let ((), using) = each(gpu, USES, || {
-        all.iter_mut().step_by(count / USES).enumerate().try_for_each(|(at, stream)| {
+    let ((), using) = each(gpu, count, || {
+        all.iter_mut().enumerate().try_for_each(|(at, stream)| {
             stream.scope(|cuda| {
                 let words = cuda.buffer(&words)?;
                 cuda.copy(words.region(at..=at)?, words.region(at + 1..=at + 1)?)
@@ -86,7 +83,7 @@ fn streams(gpu: &Gpu, count: usize) -> Result<Costs> {
             stream.wait()
         })
     })?;
-    ensure!(words.read(USES..)? == [7], "the word did not pass through all the streams");
+    ensure!(words.read(count..)? == [7], "the word did not pass through all the streams");
     let ((), dropping) = each(gpu, count, || {
         drop(all);
         Ok(())
