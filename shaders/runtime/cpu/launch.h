@@ -86,16 +86,17 @@ template <class... A, void (*Kernel)(A...)> struct EntryOf<Kernel> {
     // A constructor, because braces evaluate its arguments in order.
     __forceinline__ EntryOf(const Run run, A... arguments) {
         const uint3 blocks = run.blocks, threads = run.threads;
-        gridDim = blocks, blockDim = threads, has_waited = false;
+        has_waited = false;
         unsigned x = run.first_thread.x, y = run.first_thread.y, z = run.first_thread.z;
         for (unsigned long long block = run.first_block; block < run.end_block; block++, z = 0) {
             const unsigned long long row = block / blocks.x;
-            blockIdx = {unsigned(block % blocks.x), unsigned(row % blocks.y), unsigned(row / blocks.y)};
+            const uint3 index = {unsigned(block % blocks.x), unsigned(row % blocks.y), unsigned(row / blocks.y)};
             threads_past_the_end = 0;
             for (; z < threads.z; z++, y = 0)
                 for (; y < threads.y; y++, x = 0)
                     for (; x < threads.x; x++) {
-                        threadIdx = {x, y, z};
+                        // For each thread, or Clang would reload them after the kernel's every store.
+                        threadIdx = {x, y, z}, blockIdx = index, blockDim = threads, gridDim = blocks;
                         Kernel(arguments...);
                         if (has_waited) return;
                     }

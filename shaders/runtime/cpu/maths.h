@@ -96,10 +96,12 @@ __forceinline__ float fdividef(float x, float y) { return x / y; }
 namespace vkcuda_cpu {
 
 // The sine of a number of turns, within 1e-6: a polynomial over the quarter turn on each side of zero.
+// Its terms are grouped so that few operations wait for each other.
 __forceinline__ float sineOfTurns(float turns) {
-    const float around = turns - rintf(turns);
-    const float t = copysignf(0.25f - fabsf(fabsf(around) - 0.25f), around), u = t * t;
-    return t * (6.28318516f + u * (-41.3416550f + u * (81.6010040f + u * (-76.5497802f + u * 39.5366972f))));
+    const float around = turns - rintf(turns), from_zero = fabsf(around), from_half = 0.5f - from_zero;
+    const float t = from_zero < from_half ? from_zero : from_half, u = t * t, v = u * u;
+    const float low = 6.28318516f + u * -41.3416550f, high = 81.6010040f + u * -76.5497802f;
+    return copysignf(t, around) * (low + v * (high + v * 39.5366972f));
 }
 
 // Keeps the compiler from fusing an operation with the next one.

@@ -61,22 +61,32 @@ fn conversion(line: &str) -> Option<String> {
     let wide = bits.max(32);
     let top_bit = i128::MIN >> (128 - wide);
     let (least, most, limit) = if sign == "si" { (top_bit, !top_bit, -1.0) } else { (0, -1, -2.0) };
-    let [low, high] = [least as f64, limit * top_bit as f64].map(f64::to_bits);
+    // 2 to the 128 is no float, and must become infinity.
+    let as_real = |bound: f64| if real == "float" { f64::from(bound as f32) } else { bound };
+    let [low, high] = [least.min(-1) as f64, limit * top_bit as f64].map(|bound| as_real(bound).to_bits());
     let nan = if wide == 32 && real == "float" { 0 } else { top_bit };
     let narrow = if bits < wide { "trunc" } else { "bitcast" };
     // A long double's constants are written in another way.
     let widen = if matches!(real, "float" | "double") { "bitcast" } else { "fptrunc" };
     let own = if widen == "bitcast" { real } else { "double" };
+    // A branch that is nearly always taken the same way keeps the comparisons out of the result's latency.
     Some(format!(
         "define internal i{bits} @vkcuda.fpto{name}({real} %given) alwaysinline {{
           %x = {widen} {real} %given to {own}
-          %within = fpto{sign} {own} %x to i{wide}
-          %is_low = fcmp ole {own} %x, 0x{low:016X}
-          %is_high = fcmp oge {own} %x, 0x{high:016X}
+          %is_above_low = fcmp ogt {own} %x, 0x{low:016X}
+          %is_below_high = fcmp olt {own} %x, 0x{high:016X}
+          %fits = and i1 %is_above_low, %is_below_high
+          br i1 %fits, label %within, label %beyond, !prof !{{!\"branch_weights\", i32 2000, i32 1}}
+        within:
+          %exact = fpto{sign} {own} %x to i{wide}
+          br label %done
+        beyond:
           %is_nan = fcmp uno {own} %x, %x
-          %not_low = select i1 %is_low, i{wide} {least}, i{wide} %within
-          %number = select i1 %is_high, i{wide} {most}, i{wide} %not_low
-          %wide = select i1 %is_nan, i{wide} {nan}, i{wide} %number
+          %nearest = select i1 %is_above_low, i{wide} {most}, i{wide} {least}
+          %saturated = select i1 %is_nan, i{wide} {nan}, i{wide} %nearest
+          br label %done
+        done:
+          %wide = phi i{wide} [%exact, %within], [%saturated, %beyond]
           %result = {narrow} i{wide} %wide to i{bits}
           ret i{bits} %result
         }}"

@@ -36,6 +36,37 @@ fn every_thread_runs_once_and_atomics_lose_nothing() {
 }
 
 #[test]
+fn the_fast_sine_and_cosine_are_within_a_millionth() {
+    let mut rig = Rig::new();
+    let module = rig.compile(
+        r#"extern "C" __global__ void k(const float* angles, float2* out) {
+            out[blockIdx.x] = {__sinf(angles[blockIdx.x]), __cosf(angles[blockIdx.x])};
+        }"#,
+    );
+    let angles: Vec<_> = (-3142..=3142).map(|step| step as f32 / 1000.0).chain([f32::NAN, f32::INFINITY]).collect();
+    let (given, out) = (rig.memory(&angles), rig.memory(&vec![[9f32; 2]; angles.len()]));
+    rig.run(&*module, "k", Grid::new([angles.len() as u32, 1, 1], [1; 3]), &[&given.raw(), &out.raw()]).unwrap();
+    for (angle, found) in angles.into_iter().zip(out.read()) {
+        for (found, exact) in found.into_iter().zip([angle.sin(), angle.cos()]) {
+            assert!((found - exact).abs() <= 1e-6 || (found.is_nan() && exact.is_nan()), "{found} at {angle}");
+        }
+    }
+}
+
+#[test]
+fn a_float_converts_to_128_bits() {
+    let mut rig = Rig::new();
+    let module = rig.compile(
+        r#"extern "C" __global__ void k(const float* given, unsigned long long* high) {
+            high[threadIdx.x] = (unsigned __int128)given[threadIdx.x] >> 64;
+        }"#,
+    );
+    let (given, high) = (rig.memory(&[-1.0, 2f32.powi(100), f32::INFINITY]), rig.memory(&[7u64; 3]));
+    rig.run(&*module, "k", Grid::new([1; 3], [3, 1, 1]), &[&given.raw(), &high.raw()]).unwrap();
+    assert_eq!(high.read(), [0, 1 << 36, u64::MAX]);
+}
+
+#[test]
 fn a_trap_is_a_lasting_error_and_the_stream_still_signals() {
     let module = Rig::new().compile(
         r#"extern "C" __global__ void k(cudaSurfaceObject_t s, int how, int* out) {
