@@ -292,17 +292,22 @@ VKCUDA_FN bool isInside(cudaSurfaceObject_t surface, Shape shape, int3 at) {
     }
 }
 
+// vkcuda's compiler defines it, to leave out those of its checks that these accesses always pass.
+#ifndef VKCUDA_TRUSTED
+#define VKCUDA_TRUSTED(function) function
+#endif
+
 template <cudaSurfaceBoundaryMode Mode, class W>
 VKCUDA_FN void writeWord(cudaSurfaceObject_t surface, Shape shape, int3 at, W word) {
     const int x = byteColumn<W>(at.x), layer = shortLayer<Mode>(at.z);
     switch (shape) {
-    case Shape::D1: return surf1Dwrite(word, surface, x, Mode);
-    case Shape::D2: return surf2Dwrite(word, surface, x, at.y, Mode);
-    case Shape::D3: return surf3Dwrite(word, surface, x, at.y, at.z, Mode);
-    case Shape::D1Array: return surf1DLayeredwrite(word, surface, x, layer, Mode);
-    case Shape::D2Array: return surf2DLayeredwrite(word, surface, x, at.y, layer, Mode);
-    case Shape::Cube: return surfCubemapwrite(word, surface, x, at.y, layer, Mode);
-    default: return surfCubemapLayeredwrite(word, surface, x, at.y, layer, Mode);
+    case Shape::D1: return VKCUDA_TRUSTED(surf1Dwrite)(word, surface, x, Mode);
+    case Shape::D2: return VKCUDA_TRUSTED(surf2Dwrite)(word, surface, x, at.y, Mode);
+    case Shape::D3: return VKCUDA_TRUSTED(surf3Dwrite)(word, surface, x, at.y, at.z, Mode);
+    case Shape::D1Array: return VKCUDA_TRUSTED(surf1DLayeredwrite)(word, surface, x, layer, Mode);
+    case Shape::D2Array: return VKCUDA_TRUSTED(surf2DLayeredwrite)(word, surface, x, at.y, layer, Mode);
+    case Shape::Cube: return VKCUDA_TRUSTED(surfCubemapwrite)(word, surface, x, at.y, layer, Mode);
+    default: return VKCUDA_TRUSTED(surfCubemapLayeredwrite)(word, surface, x, at.y, layer, Mode);
     }
 }
 
@@ -318,13 +323,13 @@ template <cudaSurfaceBoundaryMode Mode, class W>
 VKCUDA_FN W readWord(cudaSurfaceObject_t surface, Shape shape, int3 at) {
     const int x = byteColumn<W>(at.x), layer = shortLayer<Mode>(at.z);
     switch (shape) {
-    case Shape::D1: return surf1Dread<W>(surface, x, Mode);
-    case Shape::D2: return surf2Dread<W>(surface, x, at.y, Mode);
-    case Shape::D3: return surf3Dread<W>(surface, x, at.y, at.z, Mode);
-    case Shape::D1Array: return surf1DLayeredread<W>(surface, x, layer, Mode);
-    case Shape::D2Array: return surf2DLayeredread<W>(surface, x, at.y, layer, Mode);
-    case Shape::Cube: return surfCubemapread<W>(surface, x, at.y, layer, Mode);
-    default: return surfCubemapLayeredread<W>(surface, x, at.y, layer, Mode);
+    case Shape::D1: return VKCUDA_TRUSTED(surf1Dread)<W>(surface, x, Mode);
+    case Shape::D2: return VKCUDA_TRUSTED(surf2Dread)<W>(surface, x, at.y, Mode);
+    case Shape::D3: return VKCUDA_TRUSTED(surf3Dread)<W>(surface, x, at.y, at.z, Mode);
+    case Shape::D1Array: return VKCUDA_TRUSTED(surf1DLayeredread)<W>(surface, x, layer, Mode);
+    case Shape::D2Array: return VKCUDA_TRUSTED(surf2DLayeredread)<W>(surface, x, at.y, layer, Mode);
+    case Shape::Cube: return VKCUDA_TRUSTED(surfCubemapread)<W>(surface, x, at.y, layer, Mode);
+    default: return VKCUDA_TRUSTED(surfCubemapLayeredread)<W>(surface, x, at.y, layer, Mode);
     }
 }
 
@@ -528,7 +533,10 @@ VKCUDA_FN float3 rgbToVideo(VideoEncoding encoding, float3 colour) {
             detail::within(rintf(s.grey + cr * s.chroma_span), 0.0f, s.top) * s.texel};
 }
 
+// The next two are templates so that a file which does not use them does not pay for compiling them.
+
 /// The colour of the pixel (x, y), with the chroma of its 2 by 2 block. Outside the frame it is that of the edge.
+template <class = void>
 VKCUDA_FN float3 loadVideo(cudaSurfaceObject_t luma, cudaSurfaceObject_t chroma, VideoEncoding encoding, int x, int y) {
     const bool is_deep = encoding.format == VideoFormat::P010;
     const auto clamp = cudaBoundaryModeClamp;
@@ -539,6 +547,7 @@ VKCUDA_FN float3 loadVideo(cudaSurfaceObject_t luma, cudaSurfaceObject_t chroma,
 
 /// Stores the 2 by 2 block whose top left pixel is (2x, 2y), with the chroma of its mean colour. `pixels` has its top
 /// row first. A block outside the frame is dropped.
+template <class = void>
 VKCUDA_FN void storeVideo(cudaSurfaceObject_t luma, cudaSurfaceObject_t chroma, VideoEncoding encoding, int x, int y,
                           const float3 (&pixels)[4]) {
     const bool is_deep = encoding.format == VideoFormat::P010;

@@ -62,6 +62,16 @@ template <class Unused = void> __device__ __forceinline__ void vkcuda_checked_tr
 
 #define VKCUDA_LIST(...) __VA_ARGS__
 #define VKCUDA_SURFACE(S, Axes, Y, Z, PARAMETERS, ARGUMENTS)                                                          \
+    template <class T, class... A>                                                                                    \
+    __device__ __forceinline__ void trusted_surf##S##write(T value, cudaSurfaceObject_t surface, A... rest) {         \
+        if (!surface) vkcuda_checked::trap();                                                                         \
+        surf##S##write(value, surface, rest...);                                                                      \
+    }                                                                                                                 \
+    template <class T, class... A>                                                                                    \
+    __device__ __forceinline__ T trusted_surf##S##read(cudaSurfaceObject_t surface, A... rest) {                      \
+        if (!surface) vkcuda_checked::trap();                                                                         \
+        return surf##S##read<T>(surface, rest...);                                                                    \
+    }                                                                                                                 \
     template <class T>                                                                                                \
     __device__ __forceinline__ void checked_surf##S##write(T value, cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS, \
                                                            cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {     \
@@ -90,6 +100,9 @@ VKCUDA_SURFACE(Cubemap, 3, y, face, (int x, int y, int face), (x, y, face))
 VKCUDA_SURFACE(CubemapLayered, 3, y, layer_face, (int x, int y, int layer_face), (x, y, layer_face))
 #undef VKCUDA_SURFACE
 #undef VKCUDA_LIST
+
+// For vkcuda.cuh, whose many accesses are aligned and never in trap mode. The whole check would only slow the compiler.
+#define VKCUDA_TRUSTED(function) trusted_##function
 
 #define surf1Dread checked_surf1Dread
 #define surf2Dread checked_surf2Dread
