@@ -91,12 +91,17 @@ impl Window {
 
     /// Gives `None` once it is closed, which another thread may do at any moment, as the interpreter's exit does.
     fn with_open<R>(&self, body: impl FnOnce(&mut Open) -> Result<R>) -> Result<Option<R>> {
-        // The lock first, because a `close` that holds it has set the flag by then.
-        let open = self.lock();
-        if self.stop.load(Ordering::Acquire) {
-            return Ok(None);
+        let is_closed = || self.stop.load(Ordering::Acquire);
+        let outcome = match self.lock() {
+            // Asked after the lock, because a `close` that holds it has set the flag by then.
+            _ if is_closed() => Ok(None),
+            open => open?.as_mut().map(body).transpose(),
+        };
+        // A `close` that found the lock taken has left this to us.
+        if is_closed() {
+            self.free();
         }
-        open?.as_mut().map(body).transpose()
+        outcome
     }
 
     /// A closed window does nothing, and gives the default.
@@ -157,11 +162,12 @@ impl Window {
     fn read_pixels(&self, py: Python<'_>) -> Result<(Py<PyAny>, (u32, u32))> {
         let mut size = [0; 2];
         let pixels = finish_read(py, || {
-            let mut open = self.lock()?;
-            let Open { window, painter, .. } = open.as_mut().ok_or_else(no_frame)?;
-            painter.context.wait_for(painter.context.turns())?;
-            size = window.size();
-            Ok(window.start_read_pixels()?)
+            let read = self.with_open(|Open { window, painter, .. }| {
+                painter.context.wait_for(painter.context.turns())?;
+                size = window.size();
+                Ok(window.start_read_pixels()?)
+            });
+            read?.ok_or_else(no_frame)
         })?;
         Ok((pixels, size.into()))
     }
