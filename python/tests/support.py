@@ -72,7 +72,9 @@ def check_every_arrangement(device: Any, dtype: str, adopt: Callable[..., Any], 
 
 
 def python(script: str, **variables: str) -> subprocess.Popen[str]:
-    command = [sys.executable, "-c", "import numpy as np, vkcuda\n" + textwrap.dedent(script)]
+    # A shell's background job inherits an ignored Ctrl-C. The alarm ends a program that a test would wait for in vain.
+    start = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); signal.alarm({2 * TIMEOUT})\n"
+    command = [sys.executable, "-c", start + "import numpy as np, vkcuda\n" + textwrap.dedent(script)]
     pipe = subprocess.PIPE
     return subprocess.Popen(command, env=os.environ | variables, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
 
