@@ -6,7 +6,6 @@ use vkcuda::{
     window::{
         Button, Frame, Key, Window,
         egui::{self, Color32, ColorImage, Mesh, Rect, TextureOptions, pos2},
-        winit::keyboard::NamedKey,
     },
 };
 
@@ -278,7 +277,7 @@ fn a_selection_and_a_drag_end_with_the_button() {
                     }
                     egui::DragAndDrop::has_any_payload(ui)
                 });
-                frames_since += u32::from(frames_since > 0 || frame.pressed(Key::Named(NamedKey::F9)));
+                frames_since += u32::from(frames_since > 0 || frame.pressed(Key::Function(9)));
                 let is_red = |pixel: &[u8]| pixel[0] > 200 && pixel[1] < 50;
                 (frames_since > 2).then(|| (frame.read_pixels().unwrap().chunks(4).any(is_red), is_dragging))
             }))

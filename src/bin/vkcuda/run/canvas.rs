@@ -85,8 +85,8 @@ impl Canvas {
     }
 
     pub fn note_clicks(&mut self, frame: &Frame) {
-        for (bit, button) in [Button::Left, Button::Right, Button::Middle].into_iter().enumerate() {
-            self.clicks |= u32::from(frame.mouse().pressed(button)) << bit;
+        for button in [Button::Left, Button::Right, Button::Middle] {
+            self.clicks |= u32::from(frame.mouse().pressed(button)) << button as u32;
         }
     }
 
