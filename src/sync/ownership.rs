@@ -109,7 +109,7 @@ impl Ownership {
         }
     }
 
-    pub fn defer(&mut self, work: Weak<dyn Deferred>) {
+    pub(super) fn defer(&mut self, work: Weak<dyn Deferred>) {
         self.deferred = Some(work);
     }
 

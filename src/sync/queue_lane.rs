@@ -299,13 +299,16 @@ impl Drop for QueueLane {
 }
 
 /// Between turns a resource belongs to the external family, which is how CUDA finds it.
+#[inline]
 fn add_barrier(barriers: &mut Barriers, resource: &Resource, general: bool, families: [u32; 2], access: Access) {
     match resource.target {
-        Target::Image { raw, second_plane, format, resting_layout, released_layout } => {
+        Target::Image { raw, second_plane, aspect, resting_layout, released_layout } => {
             let held_layout = if general { vk::ImageLayout::GENERAL } else { resting_layout };
             let layout = |family| if family == vk::QUEUE_FAMILY_EXTERNAL { released_layout } else { held_layout };
-            for raw in [raw].into_iter().chain(second_plane) {
-                barriers.add_image(raw, format, families.map(layout), families, access);
+            let mut add = |raw| barriers.add_image(raw, aspect, families.map(layout), families, access);
+            add(raw);
+            if let Some(raw) = second_plane {
+                add(raw);
             }
         }
         Target::Buffer(raw) => barriers.add_buffer(raw, families, access),

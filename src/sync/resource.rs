@@ -4,7 +4,7 @@ use std::{
     any::Any,
     fmt,
     sync::{
-        Arc, Mutex, MutexGuard,
+        Arc, Mutex, MutexGuard, Weak,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
@@ -15,7 +15,7 @@ use crate::{
     backend::{ExportedMemory, Handle},
     error::{Error, Result},
     os::lock,
-    sync::{Core, Loans, Ownership, Side, timeline::Timelines},
+    sync::{Core, Deferred, Loans, Ownership, Side, timeline::Timelines},
     types::{Format, PitchedLayout, ResourceId, Sampler},
     vulkan::{self, Memory, Owned},
 };
@@ -27,7 +27,7 @@ pub(crate) enum Target {
         raw: vk::Image,
         /// Of a video frame whose planes are separate images.
         second_plane: Option<vk::Image>,
-        format: Format,
+        aspect: vk::ImageAspectFlags,
         resting_layout: vk::ImageLayout,
         released_layout: vk::ImageLayout,
     },
@@ -82,6 +82,8 @@ pub struct Resource {
     /// Its place among the [`Holdings`](super::holdings::Holdings) of the queue that holds it.
     pub(super) slot: AtomicUsize,
     is_abandoned: AtomicBool,
+    /// Spares a hand-off the lock where no work has been put off. It changes only under that lock.
+    may_be_deferred: AtomicBool,
     pub(crate) loans: Loans,
     /// Oldest first.
     pub(crate) views: Mutex<Vec<(ViewKey, Handle)>>,
@@ -109,6 +111,7 @@ impl Resource {
             ownership: Mutex::default(),
             slot: AtomicUsize::new(0),
             is_abandoned: AtomicBool::new(false),
+            may_be_deferred: AtomicBool::new(false),
             loans: Loans::default(),
             views: Mutex::default(),
             vulkan_view: Mutex::default(),
@@ -131,9 +134,24 @@ impl Resource {
         lock(&self.ownership)
     }
 
-    /// Submits the work that has put its turn on this off. Call it before taking the resource.
+    /// Notes the work that has reserved this and put its turn off.
+    pub(crate) fn defer(&self, work: Weak<dyn Deferred>) {
+        let mut ownership = self.ownership();
+        ownership.defer(work);
+        self.may_be_deferred.store(true, Ordering::Relaxed);
+    }
+
+    /// Submits that work. Call it before taking the resource.
+    #[inline]
     pub(crate) fn settle(&self) -> Result<()> {
-        let deferred = self.ownership().deferred();
+        if self.may_be_deferred.load(Ordering::Relaxed) { self.submit_deferred() } else { Ok(()) }
+    }
+
+    fn submit_deferred(&self) -> Result<()> {
+        let ownership = self.ownership();
+        let deferred = ownership.deferred();
+        self.may_be_deferred.store(deferred.is_some(), Ordering::Relaxed);
+        drop(ownership);
         deferred.map_or(Ok(()), |work| work.submit())
     }
 

@@ -8,7 +8,7 @@ use ash::vk;
 use super::{Device, Owned};
 use crate::{
     error::{Call, Result},
-    types::{Format, ImageDesc},
+    types::ImageDesc,
 };
 
 const ALL_COMMANDS: vk::PipelineStageFlags = vk::PipelineStageFlags::ALL_COMMANDS;
@@ -163,15 +163,16 @@ impl Barriers {
     }
 
     /// `layouts` and `families` are from and to.
+    #[inline]
     pub fn add_image(
         &mut self,
         image: vk::Image,
-        format: Format,
+        aspect: vk::ImageAspectFlags,
         layouts: [vk::ImageLayout; 2],
         families: [u32; 2],
         access: Access,
     ) {
-        self.images.push(image_barrier(image, format.aspect(), layouts, families, access));
+        self.images.push(image_barrier(image, aspect, layouts, families, access));
     }
 
     pub fn add_buffer(&mut self, buffer: vk::Buffer, [from, to]: [u32; 2], access: Access) {

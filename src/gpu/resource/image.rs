@@ -163,7 +163,7 @@ impl Image {
 
     pub(super) fn target(raw: vk::Image, desc: &ImageDesc) -> Target {
         let (resting_layout, released_layout) = (desc.resting_layout(), desc.released_layout);
-        Target::Image { raw, second_plane: None, format: desc.format(), resting_layout, released_layout }
+        Target::Image { raw, second_plane: None, aspect: desc.format().aspect(), resting_layout, released_layout }
     }
 
     pub(super) fn assemble(

@@ -107,8 +107,8 @@ impl VideoFrame {
         };
         let (mappings, levels) = ([first.raw, second.raw], [first_level, second_level]);
         let second_plane = Some(chroma.image).filter(|&image| image != luma.image);
-        let (format, [resting_layout, released_layout]) = (descs[0].format(), [Layout::GENERAL; 2]);
-        let target = Target::Image { raw: luma.image, second_plane, format, resting_layout, released_layout };
+        let (aspect, [resting_layout, released_layout]) = (descs[0].format().aspect(), [Layout::GENERAL; 2]);
+        let target = Target::Image { raw: luma.image, second_plane, aspect, resting_layout, released_layout };
         let mapping = Handle::new(first.raw, (first, second));
         let keeper = Arc::new(Keeper::new(context, target, Some(binding), mapping, (planes, memory)));
         context.home()?.initialise(&keeper, |commands| {

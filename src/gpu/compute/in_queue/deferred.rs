@@ -59,7 +59,7 @@ impl DeferredScript {
         let mut state = lock(&self.state);
         self.submit_alone(&mut state)?;
         mem::swap(&mut state.script, script);
-        state.script.reserved.iter().for_each(|resource| resource.ownership().defer(Arc::<Self>::downgrade(self)));
+        state.script.reserved.iter().for_each(|resource| resource.defer(Arc::<Self>::downgrade(self)));
         Ok(())
     }
 

@@ -248,9 +248,9 @@ impl Script {
     unsafe fn change_held_layouts(&self, commands: Commands<'_>, layouts: impl Fn(Layout) -> [Layout; 2]) {
         for resource in &self.held {
             match resource.target {
-                Target::Image { raw, format, resting_layout, .. } if resting_layout != Layout::GENERAL => {
+                Target::Image { raw, aspect, resting_layout, .. } if resting_layout != Layout::GENERAL => {
                     // SAFETY: the caller's promise.
-                    unsafe { commands.transition(raw, format.aspect(), layouts(resting_layout)) };
+                    unsafe { commands.transition(raw, aspect, layouts(resting_layout)) };
                 }
                 _ => {}
             }
