@@ -16,43 +16,36 @@ namespace vkcuda_checked {
 // pointer, and a thread then reports and ends in place of trapping. It mirrors src/vulkan/kernel_tables.rs.
 template <class = void> __constant__ volatile unsigned char* trap_report;
 
-// A template, so that a module that never traps does not have the pointer.
+// A template, so that a module that never traps does not have the pointer. Here and below, predicates take the place of
+// branches, which are what NVRTC spends its time on.
 template <class Unused = void> __device__ __forceinline__ void trap() {
-    if (trap_report<Unused>) {
-        *trap_report<Unused> = 1;
-        asm volatile("exit;" ::: "memory");
-    } else {
-        __trap();
-    }
+    asm volatile("{ .reg .pred %%traps; setp.eq.u64 %%traps, %0, 0; @%%traps trap; st.volatile.global.u8 [%0], 1; exit; }"
+                 : : "l"(trap_report<Unused>) : "memory");
     __builtin_unreachable();
 }
 
 // The bytes in a texel of each surface, by its handle, or 0 for a surface that vkcuda did not make. The host sets the
 // pointer. It mirrors src/backend/cuda/texel_sizes.rs.
 template <class = void> __constant__ const unsigned char* texel_sizes;
-constexpr cudaSurfaceObject_t KNOWN_HANDLES = 1 << 20;
-
-// The hardware gives a surface's width in texels, and an access may be of a part of one.
-template <class T> __device__ __forceinline__ bool isInRow(cudaSurfaceObject_t surface, int x) {
-    unsigned width;
-    asm("suq.width.b32 %0, [%1];" : "=r"(width) : "l"(surface));
-    if (unsigned(x) / sizeof(T) < width) return true;
-    const unsigned bytes = texel_sizes<> && surface < KNOWN_HANDLES ? __ldg(texel_sizes<> + surface) : 0;
-    return unsigned(x) / (bytes ? bytes : 16) < width;
-}
+enum { KNOWN_HANDLES = 1 << 20, WIDEST_TEXEL = 16 };
 
 // A 1D array gives its layers as its height, and every other shape its layers or faces as its depth.
-template <class T, int Axes> __device__ __forceinline__ bool isInside(cudaSurfaceObject_t surface, int x, int y, int z) {
-    unsigned height = 1, depth = 1;
-    if (Axes > 1) asm("suq.height.b32 %0, [%1];" : "=r"(height) : "l"(surface));
-    if (Axes > 2) asm("suq.depth.b32 %0, [%1];" : "=r"(depth) : "l"(surface));
-    return isInRow<T>(surface, x) && unsigned(y) < height && unsigned(z) < depth;
+template <class T, int Axes>
+__device__ __forceinline__ bool isInside(cudaSurfaceObject_t surface, unsigned x, unsigned y, unsigned z) {
+    unsigned width, height = 1, depth = 1, bytes = 0;
+    asm("suq.width.b32 %0, [%1];" : "=r"(width) : "l"(surface));
+    if constexpr (Axes > 1) asm("suq.height.b32 %0, [%1];" : "=r"(height) : "l"(surface));
+    if constexpr (Axes > 2) asm("suq.depth.b32 %0, [%1];" : "=r"(depth) : "l"(surface));
+    // The width is in texels, and an access may be of a part of one. The table is in host memory, so it is slow to read.
+    const unsigned looks_up = (x >= width * unsigned(sizeof(T))) & (surface < KNOWN_HANDLES) & (texel_sizes<> != nullptr);
+    asm("{ .reg .pred %%loads; setp.ne.u32 %%loads, %2, 0; @%%loads ld.global.nc.u8 %0, [%1]; }"
+        : "+r"(bytes) : "l"(cudaSurfaceObject_t(texel_sizes<>) + surface), "r"(looks_up));
+    return (x < width * (bytes ? bytes : WIDEST_TEXEL)) & (y < height) & (z < depth);
 }
 
 template <class T, int Axes>
 __device__ __forceinline__ void check(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
-    if (!surface || x % sizeof(T) != 0) trap();
-    if (mode == cudaBoundaryModeTrap && !isInside<T, Axes>(surface, x, y, z)) trap();
+    if (!surface || x % sizeof(T) != 0 || (mode == cudaBoundaryModeTrap && !isInside<T, Axes>(surface, x, y, z))) trap();
 }
 
 }  // namespace vkcuda_checked
