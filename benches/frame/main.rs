@@ -32,7 +32,7 @@ enum Part {
     Overhead,
     /// Handing over 1, 100 and 1,000 images together.
     Resources,
-    /// Creating, using and dropping 1,000 and 10,000 resources, queues and streams. It needs no GPU.
+    /// Creating, using and dropping 1,000 and 10,000 resources and streams. It needs no GPU.
     Scaling,
     /// Filling an 8K surface through vkcuda.cuh.
     Stores,

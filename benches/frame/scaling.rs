@@ -1,24 +1,25 @@
-//! What one resource, queue or stream costs to create, use and drop, among 1,000 and among 10,000.
+//! What one resource or stream costs to create, use and drop, among 1,000 and among 10,000.
 
 use std::{fs, time::Instant};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use vkcuda::{Format, Gpu, ImageDesc, QueueKind, Shared};
+use vkcuda::{Format, Gpu, ImageDesc, QueueKind, Shared, Stream};
 
 use crate::{design::median, progress::watched, report::Report};
 
 /// Each count, and how many runs of it give the median.
 const COUNTS: [(usize, usize); 2] = [(1000, 5), (10_000, 3)];
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 pub enum Objects {
     Buffers,
     Images,
-    /// A queue has a timeline as a stream does, but no stream of the back end's.
-    Queues,
+    /// Each use is waited for.
     Streams,
+    /// No use is waited for, so many can be at work at once.
+    BusyStreams,
 }
 
 struct Costs {
@@ -38,7 +39,7 @@ pub fn measure(kinds: &[Objects], report: &mut Report) -> Result<()> {
 
     let columns = &[
         ("backend", 7),
-        ("objects", 7),
+        ("objects", 12),
         ("count", 6),
         ("create_us", 9),
         ("use_us", 7),
@@ -48,7 +49,8 @@ pub fn measure(kinds: &[Objects], report: &mut Report) -> Result<()> {
     ];
     report.table("scaling", columns);
     for &kind in kinds {
-        let (name, mut costs) = (&format!("{kind:?}").to_lowercase(), Vec::new());
+        let (name, mut costs) =
+            (&kind.to_possible_value().expect("none is skipped").get_name().replace('-', " "), Vec::new());
         for (count, runs) in COUNTS {
             // A device of its own for each run, so that none finds what the last one has left.
             let runs = (0..runs).map(|_| Run { gpu: builder.open()?, name, count }.measure(kind));
@@ -81,8 +83,8 @@ impl Run<'_> {
         let costs = match kind {
             Objects::Buffers => self.resources(|| self.gpu.buffer::<u32>(256, Default::default())),
             Objects::Images => self.resources(|| self.gpu.image(&ImageDesc::new_2d(Format::Rgba8Unorm, 16, 16))),
-            Objects::Queues => self.queues(),
-            Objects::Streams => self.streams(),
+            Objects::Streams => self.streams(Stream::wait),
+            Objects::BusyStreams => self.streams(|_| Ok(())),
         };
         // Closing may take long, and the cause of a failure should not wait for it.
         let costs = costs.inspect_err(|error| eprintln!("{} {} failed: {error:#}", self.count, self.name));
@@ -107,20 +109,8 @@ impl Run<'_> {
         self.finish(creating, using, all.into_iter().zip(queues))
     }
 
-    /// A use takes a buffer and gives it back, and so waits for the queue before it.
-    fn queues(&self) -> Result<Costs> {
-        let buffer = self.gpu.buffer::<u32>(1, Default::default())?;
-        let (mut all, creating) = self.each("creating", 0..self.count, |_| self.gpu.queue(QueueKind::Compute))?;
-        let (_, using) = self.each("using", &mut all, |queue| {
-            queue.acquire(&[&buffer])?;
-            queue.release(&[&buffer])?;
-            queue.wait()
-        })?;
-        self.finish(creating, using, all)
-    }
-
     /// A use is a scope that copies a word one place along a buffer, and so waits for the stream before it.
-    fn streams(&self) -> Result<Costs> {
+    fn streams(&self, after_use: fn(&Stream) -> vkcuda::Result<()>) -> Result<Costs> {
         let words = self.gpu.buffer::<u32>(self.count + 1, Default::default())?;
         words.write(0, &[7])?;
         let (mut all, creating) = self.each("creating", 0..self.count, |_| self.gpu.stream())?;
@@ -129,7 +119,7 @@ impl Run<'_> {
                 let words = cuda.buffer(&words)?;
                 cuda.copy(words.region(at..=at)?, words.region(at + 1..=at + 1)?)
             })?;
-            stream.wait()
+            after_use(stream)
         })?;
         ensure!(words.read(self.count..)? == [7], "the word did not pass through all the streams");
         self.finish(creating, using, all)

@@ -57,6 +57,25 @@ fn timelines_cross_2_to_the_32_on_cuda() -> Result<()> {
 }
 
 #[test]
+fn idle_streams_share_few_timelines_and_go_whole() -> Result<()> {
+    let (builder, _silent) = validated(Backend::Cpu);
+    let gpu = builder.open()?;
+    let word = gpu.buffer::<u32>(1001, Default::default())?;
+    word.write(0, &[7])?;
+    let mut streams = (0..1000).map(|_| gpu.stream()).collect::<Result<Vec<_>>>()?;
+    for (at, stream) in streams.iter_mut().enumerate() {
+        stream.scope(|cuda| {
+            cuda.copy(cuda.buffer(&word)?.region(at..=at)?, cuda.buffer(&word)?.region(at + 1..=at + 1)?)
+        })?;
+        stream.wait()?;
+    }
+    assert_eq!(word.read(1000..)?, [7]);
+    assert_eq!(gpu.context.timelines.streams().count(), 64);
+    drop((streams, word));
+    gpu.close()
+}
+
+#[test]
 fn a_signal_frees_only_what_was_dropped_before_it() -> Result<()> {
     let (builder, _silent) = validated(Backend::Cpu);
     let gpu = builder.open()?;

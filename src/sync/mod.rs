@@ -7,6 +7,7 @@ mod graveyard;
 mod handoff;
 mod health;
 mod holdings;
+mod lane_slot;
 mod loan;
 mod ownership;
 mod pool;
@@ -27,6 +28,7 @@ pub(crate) use self::{
     core::Core,
     deferred::Deferred,
     health::Health,
+    lane_slot::LaneSlot,
     loan::Loans,
     ownership::{Ownership, Party, Point, Side},
     pool::{Block, STAGING_BUDGET},

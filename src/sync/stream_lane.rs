@@ -84,6 +84,15 @@ impl StreamLane {
         Ok(self.stream.raw())
     }
 
+    pub(super) fn is_exposed(&self) -> bool {
+        self.is_exposed
+    }
+
+    /// Whether it holds nothing, and all its work has finished.
+    pub(super) fn is_idle(&self) -> bool {
+        !self.owes_signal && self.timeline.has_reached(self.timeline.submitted().value).unwrap_or(false)
+    }
+
     /// Frees the view that `evict` takes from a held resource, once this scope and every earlier use have run.
     pub fn retire_view(&mut self, resource: &Arc<Resource>, evict: impl FnOnce() -> Handle) -> Result<()> {
         self.prepare_work()?;

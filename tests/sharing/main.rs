@@ -8,6 +8,7 @@ mod exiting;
 mod faults;
 mod kernels;
 mod lifetimes;
+mod many_streams;
 mod misuse;
 mod pattern;
 mod protocol;

@@ -10,6 +10,10 @@ const _: () = {
     is_send_and_sync::<(Requirements, BorrowedQueue, EngineMemory, Handoff)>();
 };
 
+const fn is_unwind_safe<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+
+const _: () = is_unwind_safe::<Stream>();
+
 #[cfg(feature = "window")]
 const _: () = {
     const fn is_send<T: Send>() {}

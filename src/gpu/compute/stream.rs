@@ -3,29 +3,33 @@
 use std::{
     ffi::c_void,
     fmt,
-    sync::{Arc, Mutex},
+    panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind, resume_unwind},
+    sync::Arc,
     time::Duration,
 };
 
 use super::scope::Sink;
 use crate::{
-    backend,
     error::Result,
     gpu::{Context, Gpu, Scope},
-    os::{Deadline, exclusive, lock},
-    sync::{Point, StreamLane},
+    os::Deadline,
+    sync::{LaneSlot, StreamLane},
 };
 
 /// Takes CUDA's turns on shared resources. Its work runs in order, after the calls that enqueue it have returned.
 pub struct Stream {
-    /// Only makes the stream `Sync`: a scope has it exclusively, and takes no lock.
-    scope: Mutex<Scope>,
+    slot: LaneSlot,
+    context: Arc<Context>,
 }
+
+// A scope ends in order when its closure panics.
+impl UnwindSafe for Stream {}
+impl RefUnwindSafe for Stream {}
 
 impl Gpu {
     /// A new stream, which does not synchronise with CUDA's null stream.
     pub fn stream(&self) -> Result<Stream> {
-        Stream::new(&self.context, self.context.stream(), false)
+        Stream::new(&self.context)
     }
 
     /// Takes turns on the program's own `CUstream`, which may be null, and is never destroyed. Work that the program
@@ -35,19 +39,16 @@ impl Gpu {
     /// `stream` is a stream of [`Gpu::raw_cuda_context`] that outlives the result and the work enqueued through it.
     #[allow(unsafe_code)]
     pub unsafe fn borrow_stream(&self, stream: *mut c_void) -> Result<Stream> {
-        Stream::new(&self.context, self.context.compute.borrow_stream(stream as usize), true)
+        let context = self.context.clone();
+        let lane =
+            context.compute.borrow_stream(stream as usize).and_then(|it| StreamLane::new(&context.core, it, true));
+        Ok(Stream { slot: LaneSlot::keeping(&context.core, context.health.note(lane)?), context })
     }
 }
 
 impl Stream {
-    pub(super) fn new(
-        context: &Arc<Context>,
-        stream: Result<Box<dyn backend::Stream>>,
-        is_borrowed: bool,
-    ) -> Result<Self> {
-        let lane =
-            context.health.note(stream.and_then(|stream| StreamLane::new(&context.core, stream, is_borrowed)))?;
-        Ok(Self { scope: Mutex::new(Scope::new(context, Sink::Stream(lane))) })
+    pub(super) fn new(context: &Arc<Context>) -> Result<Self> {
+        Ok(Self { slot: context.health.note(LaneSlot::new(&context.core))?, context: context.clone() })
     }
 
     /// Takes one turn. The resources that `body` takes through the [`Scope`] are given up when it returns, fails or
@@ -64,54 +65,45 @@ impl Stream {
     /// # }
     /// ```
     pub fn scope<R>(&mut self, body: impl FnOnce(&Scope) -> Result<R>) -> Result<R> {
-        let scope = &*exclusive(&mut self.scope);
-        scope.context.health.check_known()?;
-        let mut unwinding = EndOnUnwind(Some(scope));
-        let result = body(scope);
-        unwinding.0 = None;
-        let ended = end(scope);
+        let Self { slot, context } = self;
+        context.health.check_known()?;
+        let scope = Scope::new(context, Sink::Stream(context.health.note(slot.take())?));
+        let result = catch_unwind(AssertUnwindSafe(|| body(&scope)));
+        let Sink::Stream(mut lane) = scope.sink.into_inner() else { unreachable!("a scope keeps its sink") };
+        let ended = context.health.note(lane.end());
+        slot.put_back(lane);
+        let ended = ended.and_then(|()| self.avoid_background_calls());
+        let result = result.unwrap_or_else(|panic| {
+            if let Err(error) = &ended {
+                tracing::warn!("a scope that panicked did not end cleanly: {error}");
+            }
+            resume_unwind(panic)
+        });
         result.and_then(|value| ended.map(|()| value))
     }
 
     /// Waits on the host until this stream's last scope has run.
     pub fn wait(&self) -> Result<()> {
-        let (context, point) = self.last()?;
-        context.waiter.wait(point)
+        self.context.waiter.wait(self.slot.last())
     }
 
     /// As [`Stream::wait`], for at most `limit`. It gives whether the work has run, and only asks if the limit is zero.
     pub fn wait_for(&self, limit: Duration) -> Result<bool> {
-        let (context, point) = self.last()?;
-        let has_run = Deadline::after(limit).wait(|_| context.timelines.is_reached(point))?;
-        context.health.check().map(|()| has_run)
+        let has_run = Deadline::after(limit).wait(|_| self.context.timelines.is_reached(self.slot.last()))?;
+        self.context.health.check().map(|()| has_run)
     }
 
-    fn last(&self) -> Result<(Arc<Context>, Point)> {
-        let scope = lock(&self.scope);
-        Ok((scope.context.clone(), scope.stream_lane("stream")?.timeline.submitted()))
-    }
-}
-
-fn end(scope: &Scope) -> Result<()> {
-    let (context, mut lane) = (&scope.context, scope.stream_lane("stream")?);
-    context.health.note(lane.end())?;
-    if context.vulkan.quirks.avoids_background_calls() {
-        // The collector is resting, and a stream's host thread must be out of Vulkan before the user goes in.
-        context.try_collect();
-        if !context.capabilities.imports_semaphores {
-            context.waiter.wait_for_signal(lane.timeline.submitted())?;
+    /// Where other threads may not call Vulkan, the collector is resting, and a stream's host thread must be out of
+    /// Vulkan before the user goes in.
+    fn avoid_background_calls(&self) -> Result<()> {
+        let context = &self.context;
+        if context.vulkan.quirks.avoids_background_calls() {
+            context.try_collect();
+            if !context.capabilities.imports_semaphores {
+                context.waiter.wait_for_signal(self.slot.last())?;
+            }
         }
-    }
-    Ok(())
-}
-
-struct EndOnUnwind<'a>(Option<&'a Scope>);
-
-impl Drop for EndOnUnwind<'_> {
-    fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.map(end) {
-            tracing::warn!("a scope that panicked did not end cleanly: {error}");
-        }
+        Ok(())
     }
 }
 

@@ -123,7 +123,7 @@ impl QueueScopes {
             return Ok(());
         }
         let Some(launcher) = &context.launcher else {
-            let stream = self.stream.take().map_or_else(|| Stream::new(context, context.stream(), false), Ok)?;
+            let stream = self.stream.take().map_or_else(|| Stream::new(context), Ok)?;
             return play_on_stream(script, lane, self.stream.insert(stream));
         };
         // An engine may take the resources while it holds its queue's lock, when nobody can submit for them.
