@@ -1,7 +1,7 @@
 //! The two devices, and the parts that keep them in step.
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -34,7 +34,7 @@ pub(crate) struct Core {
     pub device_staging: Arc<Pool<(Arc<Resource>, vk::Buffer)>>,
     pub graveyard: Graveyard,
     pub deferrals: Deferrals,
-    pub(super) lane_slots: LaneSlots,
+    pub(super) lane_slots: Mutex<LaneSlots>,
     pub trace: Tap,
     pub waiter: Waiter,
     pub timelines: Arc<Timelines>,
@@ -67,7 +67,7 @@ impl Core {
             device_staging: Pool::new(timelines.clone()),
             graveyard: Graveyard::new(timelines.clone()),
             deferrals: Deferrals::default(),
-            lane_slots: LaneSlots::default(),
+            lane_slots: Mutex::default(),
             trace: Tap::default(),
             waiter,
             timelines,

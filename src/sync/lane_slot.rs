@@ -5,12 +5,12 @@
 //! next scope. An idle lane's work has finished, so both streams keep their order, and neither waits for the other.
 
 use std::{
-    collections::VecDeque,
+    collections::BTreeMap,
     sync::{Arc, Mutex},
 };
 
 use super::{Core, Point, StreamLane};
-use crate::{error::Result, os::lock};
+use crate::{error::Result, os::lock, types::next_id};
 
 /// Up to this many streams have a lane each, and so a track each in a trace.
 const LANES_BEFORE_SHARING: usize = 64;
@@ -18,26 +18,33 @@ const LANES_BEFORE_SHARING: usize = 64;
 /// How many lanes are tried before a new one is made. The others may be busy too.
 const MAX_LANES_TRIED: usize = 8;
 
-type Content = Arc<Mutex<Option<StreamLane>>>;
+type Content = Arc<Mutex<Option<Box<StreamLane>>>>;
 
-/// The slots from which a lane may be taken over, in the order of trying. Lock this before a slot.
+/// The slots from which a lane may be taken over. Lock this before a slot.
 #[derive(Default)]
-pub(super) struct LaneSlots(Mutex<VecDeque<Content>>);
+pub(super) struct LaneSlots {
+    by_id: BTreeMap<u64, Content>,
+    last_tried: u64,
+}
 
 impl LaneSlots {
-    fn take_idle(&self) -> Option<StreamLane> {
-        let mut slots = lock(&self.0);
+    fn take_idle(&mut self) -> Option<Box<StreamLane>> {
         for _ in 0..MAX_LANES_TRIED {
-            if slots.len() < LANES_BEFORE_SHARING {
+            if self.by_id.len() < LANES_BEFORE_SHARING {
                 break;
             }
-            let slot = slots.pop_front()?;
-            let mut content = lock(&slot);
-            match &*content {
-                // The user has its handle, so it stays with its stream for good.
-                Some(lane) if lane.is_exposed() => {}
-                Some(lane) if lane.is_idle() => return content.take(),
-                _ => slots.push_back(slot.clone()),
+            let (&id, slot) = self.by_id.range(self.last_tried + 1..).next().or(self.by_id.first_key_value())?;
+            self.last_tried = id;
+            let mut content = lock(slot);
+            // The user has the handle of an exposed lane, so that stays with its stream for good.
+            let stays = content.as_ref().is_some_and(|lane| lane.is_exposed());
+            let idle = content.take_if(|lane| !stays && lane.is_idle());
+            drop(content);
+            if stays || idle.is_some() {
+                self.by_id.remove(&id);
+            }
+            if idle.is_some() {
+                return idle;
             }
         }
         None
@@ -45,6 +52,7 @@ impl LaneSlots {
 }
 
 pub(crate) struct LaneSlot {
+    id: u64,
     /// Empty during a scope, and once another stream has taken the lane over.
     content: Content,
     last: Point,
@@ -59,17 +67,18 @@ impl LaneSlot {
     }
 
     /// A slot from which nobody takes `lane`.
-    pub fn keeping(core: &Arc<Core>, lane: StreamLane) -> Self {
-        Self { last: lane.timeline.submitted(), content: Arc::new(Mutex::new(Some(lane))), core: core.clone() }
+    pub fn keeping(core: &Arc<Core>, lane: Box<StreamLane>) -> Self {
+        let last = lane.timeline.submitted();
+        Self { id: next_id(), last, content: Arc::new(Mutex::new(Some(lane))), core: core.clone() }
     }
 
     /// The lane for one scope, which has to [put it back](LaneSlot::put_back).
-    pub fn take(&mut self) -> Result<StreamLane> {
+    pub fn take(&mut self) -> Result<Box<StreamLane>> {
         let own = lock(&self.content).take();
         own.map_or_else(|| find_lane(&self.core).inspect(|_| self.offer()), Ok)
     }
 
-    pub fn put_back(&mut self, lane: StreamLane) {
+    pub fn put_back(&mut self, lane: Box<StreamLane>) {
         self.last = lane.timeline.submitted();
         *lock(&self.content) = Some(lane);
     }
@@ -80,20 +89,17 @@ impl LaneSlot {
     }
 
     fn offer(&self) {
-        lock(&self.core.lane_slots.0).push_back(self.content.clone());
+        lock(&self.core.lane_slots).by_id.insert(self.id, self.content.clone());
     }
 }
 
-fn find_lane(core: &Arc<Core>) -> Result<StreamLane> {
-    core.lane_slots.take_idle().map_or_else(|| StreamLane::new(core, core.stream()?, false), Ok)
+fn find_lane(core: &Arc<Core>) -> Result<Box<StreamLane>> {
+    let idle = lock(&core.lane_slots).take_idle();
+    idle.map_or_else(|| StreamLane::new(core, core.stream()?, false).map(Box::new), Ok)
 }
 
 impl Drop for LaneSlot {
     fn drop(&mut self) {
-        // The lane goes here, and not on a thread that is looking for one: it holds the core.
-        let lane = lock(&self.content).take();
-        if lane.is_some() {
-            lock(&self.core.lane_slots.0).retain(|slot| !Arc::ptr_eq(slot, &self.content));
-        }
+        lock(&self.core.lane_slots).by_id.remove(&self.id);
     }
 }

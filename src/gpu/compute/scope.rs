@@ -28,7 +28,7 @@ pub(super) struct ScopeId(u64);
 /// Where a scope's work goes.
 pub(super) enum Sink {
     /// To a stream, at once.
-    Stream(StreamLane),
+    Stream(Box<StreamLane>),
     /// To a list, which a queue or an encoder plays when the scope ends.
     Queue(Script),
 }
@@ -62,7 +62,7 @@ impl Scope {
     /// The stream, for `what` only a stream can do.
     pub(super) fn stream_lane(&self, what: &str) -> Result<RefMut<'_, StreamLane>> {
         let lane = RefMut::filter_map(self.sink.borrow_mut(), |sink| match sink {
-            Sink::Stream(lane) => Some(lane),
+            Sink::Stream(lane) => Some(&mut **lane),
             Sink::Queue(_) => None,
         });
         lane.map_err(|_| not_in_queue(what))

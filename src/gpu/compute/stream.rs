@@ -42,7 +42,7 @@ impl Gpu {
         let context = self.context.clone();
         let lane =
             context.compute.borrow_stream(stream as usize).and_then(|it| StreamLane::new(&context.core, it, true));
-        Ok(Stream { slot: LaneSlot::keeping(&context.core, context.health.note(lane)?), context })
+        Ok(Stream { slot: LaneSlot::keeping(&context.core, Box::new(context.health.note(lane)?)), context })
     }
 }
 
