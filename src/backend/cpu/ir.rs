@@ -4,6 +4,8 @@ use std::{collections::BTreeSet, fmt::Write};
 
 use crate::backend::compile::Symbol;
 
+const HIDDEN_FUNCTIONS: [&str; 2] = ["define hidden ", "define linkonce_odr hidden "];
+
 pub(super) fn as_on_a_gpu(ir: &str) -> String {
     let (mut text, mut shifts) = (String::with_capacity(ir.len() + 4096), BTreeSet::new());
     for line in ir.lines() {
@@ -12,8 +14,9 @@ pub(super) fn as_on_a_gpu(ir: &str) -> String {
         } else if let Some((result, shift @ (operation, kind), value, by)) = shift(line) {
             shifts.insert(shift);
             let _ = write!(text, "{result} = call {kind} @vkcuda.{operation}.{kind}({kind} {value}, {kind} {by})");
-        } else if let Some(function) = line.strip_prefix("define hidden ") {
-            // A function that no kernel reaches is then dropped, with its calls of the host's functions.
+        } else if let Some(function) = HIDDEN_FUNCTIONS.iter().find_map(|start| line.strip_prefix(start)) {
+            // A function that no kernel reaches is then dropped, with its calls of the host's functions. A constant
+            // argument, such as a format, also reaches a function before that is optimised, which saves much time.
             text.extend(["define internal ", function]);
         } else if line.contains(" @llvm.fpto") && line.contains(" = call ") {
             text += &line.replace(" @llvm.fpto", " @vkcuda.fpto");
