@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::Party;
+use super::Side;
 use crate::types::{FunctionId, Grid, ResourceId};
 
 /// An event names at most this many resources, which bounds a trace's memory.
@@ -56,11 +56,18 @@ impl Activity {
     }
 }
 
+/// The stream or queue that an event belongs to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Track {
+    pub number: u32,
+    pub side: Side,
+}
+
 /// An activity that has run.
 #[derive(Clone, Debug)]
 pub(crate) struct TimedActivity {
     pub what: Activity,
-    pub party: Party,
+    pub track: Track,
     /// From the start of the recording.
     pub start: Duration,
     pub duration: Duration,

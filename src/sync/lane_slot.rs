@@ -6,13 +6,13 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
 };
 
 use super::{Core, Point, StreamLane};
 use crate::{error::Result, os::lock, types::next_id};
 
-/// Up to this many streams have a lane each, and so a track each in a trace.
+/// Up to this many streams have a lane each.
 const LANES_BEFORE_SHARING: usize = 64;
 
 /// How many lanes are tried before a new one is made. The others may be busy too.
@@ -53,6 +53,7 @@ impl LaneSlots {
 
 pub(crate) struct LaneSlot {
     id: u64,
+    track: u32,
     /// Empty during a scope, and once another stream has taken the lane over.
     content: Content,
     last: Point,
@@ -61,21 +62,32 @@ pub(crate) struct LaneSlot {
 
 impl LaneSlot {
     pub fn new(core: &Arc<Core>) -> Result<Self> {
-        let slot = Self::keeping(core, find_lane(core)?);
+        let make = || StreamLane::new(core, core.stream()?, false).map(Box::new);
+        let idle = lock(&core.lane_slots).take_idle();
+        let idle = idle.inspect(|lane| lane.timeline.track.store(core.timelines.new_track(), Relaxed));
+        let slot = Self::keeping(core, idle.map_or_else(make, Ok)?);
         slot.offer();
         Ok(slot)
     }
 
     /// A slot from which nobody takes `lane`.
     pub fn keeping(core: &Arc<Core>, lane: Box<StreamLane>) -> Self {
-        let last = lane.timeline.submitted();
-        Self { id: next_id(), last, content: Arc::new(Mutex::new(Some(lane))), core: core.clone() }
+        let (last, track) = (lane.timeline.submitted(), lane.timeline.track.load(Relaxed));
+        Self { id: next_id(), track, last, content: Arc::new(Mutex::new(Some(lane))), core: core.clone() }
     }
 
     /// The lane for one scope, which has to [put it back](LaneSlot::put_back).
     pub fn take(&mut self) -> Result<Box<StreamLane>> {
-        let own = lock(&self.content).take();
-        own.map_or_else(|| find_lane(&self.core).inspect(|_| self.offer()), Ok)
+        if let Some(own) = lock(&self.content).take() {
+            return Ok(own);
+        }
+        // Not `Core::stream`, which may free retired objects first, and so wait for running kernels.
+        let make = || StreamLane::new(&self.core, self.core.compute.create_stream()?, false).map(Box::new);
+        let idle = lock(&self.core.lane_slots).take_idle();
+        let lane = idle.map_or_else(make, Ok)?;
+        lane.timeline.track.store(self.track, Relaxed);
+        self.offer();
+        Ok(lane)
     }
 
     pub fn put_back(&mut self, lane: Box<StreamLane>) {
@@ -91,11 +103,6 @@ impl LaneSlot {
     fn offer(&self) {
         lock(&self.core.lane_slots).by_id.insert(self.id, self.content.clone());
     }
-}
-
-fn find_lane(core: &Arc<Core>) -> Result<Box<StreamLane>> {
-    let idle = lock(&core.lane_slots).take_idle();
-    idle.map_or_else(|| StreamLane::new(core, core.stream()?, false).map(Box::new), Ok)
 }
 
 impl Drop for LaneSlot {

@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Activity, EventKind, TimedActivity};
+use super::{Activity, EventKind, TimedActivity, activity::Track};
 use crate::{
     backend::{self, Timestamp},
     error::{Error, Result},
@@ -34,7 +34,7 @@ enum Times {
 
 #[derive(Default)]
 struct Log {
-    pending: VecDeque<(Activity, Party, Times)>,
+    pending: VecDeque<(Activity, Track, Times)>,
     events: VecDeque<TimedActivity>,
     dropped: u64,
 }
@@ -49,12 +49,13 @@ struct Recording {
 impl Recording {
     /// Logs an event, or counts it as dropped where it has no times.
     fn add(&self, core: &Core, what: Activity, party: Party, times: Option<Times>) {
+        let track = Track { number: core.timelines.of(party).track.load(Ordering::Relaxed), side: party.side };
         let mut log = lock(&self.log);
         self.settle(core, &mut log);
         match times {
             // A queue's events are bounded by its queries, which must be read to be freed.
             Some(times) if log.pending.len() < MAX_PENDING || matches!(times, Times::Queue { .. }) => {
-                log.pending.push_back((what, party, times));
+                log.pending.push_back((what, track, times));
             }
             _ => log.dropped += 1,
         }
@@ -63,7 +64,7 @@ impl Recording {
     /// Turns the oldest pending events, as far as their work has run, into finished ones.
     fn settle(&self, core: &Core, log: &mut Log) {
         while let Some(read) = log.pending.front().and_then(|(_, _, times)| self.read(core, times).transpose()) {
-            let (Some((what, party, _)), Ok([start, end])) = (log.pending.pop_front(), read) else {
+            let (Some((what, track, _)), Ok([start, end])) = (log.pending.pop_front(), read) else {
                 log.dropped += 1;
                 continue;
             };
@@ -71,7 +72,7 @@ impl Recording {
                 log.events.pop_front();
                 log.dropped += 1;
             }
-            log.events.push_back(TimedActivity { what, party, start: start - self.start, duration: end - start });
+            log.events.push_back(TimedActivity { what, track, start: start - self.start, duration: end - start });
         }
     }
 

@@ -5,7 +5,7 @@ use std::{
     ops::Deref,
     sync::{
         Arc, Mutex, Weak,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicU32, AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -40,6 +40,8 @@ pub(crate) struct Timeline {
     promised: AtomicU64,
     /// The highest value seen so far, which saves asking the driver.
     reached: AtomicU64,
+    /// Where a trace shows its work. A stream that takes it over brings its own.
+    pub(super) track: AtomicU32,
     /// Resources that the user has dropped while this party held them.
     pub(super) abandoned: Mutex<Vec<Weak<Resource>>>,
     /// Keeps two threads from giving the same signal from the host.
@@ -161,6 +163,7 @@ pub(crate) struct Timelines {
     all: Mutex<Vec<Arc<Timeline>>>,
     /// Indexed by `Side as usize`.
     vacancies: [Vacancies; 3],
+    tracks: AtomicU32,
 }
 
 impl Timelines {
@@ -183,11 +186,16 @@ impl Timelines {
             submitted: FIRST_VALUE.into(),
             promised: FIRST_VALUE.into(),
             reached: FIRST_VALUE.into(),
+            track: self.new_track().into(),
             abandoned: Mutex::default(),
             host_signal: Mutex::default(),
         });
         all.push(timeline.clone());
         Ok(timeline)
+    }
+
+    pub(super) fn new_track(&self) -> u32 {
+        self.tracks.fetch_add(1, Ordering::Relaxed)
     }
 
     pub fn of(&self, party: Party) -> Arc<Timeline> {

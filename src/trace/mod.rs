@@ -55,7 +55,7 @@ impl Event {
 
     /// The number of the stream or queue. No two that exist together have the same.
     pub fn track(&self) -> u32 {
-        self.0.party.index
+        self.0.track.number
     }
 
     /// When it began, from the start of the recording.
@@ -69,7 +69,7 @@ impl Event {
     }
 
     fn api(&self) -> &'static str {
-        match self.0.party.side {
+        match self.0.track.side {
             Side::Vulkan | Side::Remote => "Vulkan",
             Side::Compute => "CUDA",
         }

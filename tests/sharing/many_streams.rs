@@ -1,6 +1,6 @@
 //! So many streams that idle ones give up their lanes.
 
-use std::thread;
+use std::{collections::HashSet, thread};
 
 use vkcuda::{Backend, Gpu, Result, Stream};
 
@@ -9,7 +9,11 @@ use crate::{
     kernels::{Kernels, ONE_THREAD},
 };
 
-with_and_without_validation!(a_busy_stream_keeps_its_order, streams_on_many_threads_keep_their_orders);
+with_and_without_validation!(
+    a_busy_stream_keeps_its_order,
+    streams_on_many_threads_keep_their_orders,
+    each_stream_keeps_a_track_of_its_own
+);
 
 const MANY: usize = 300;
 
@@ -77,6 +81,24 @@ fn streams_on_many_threads_keep_their_orders(backend: Backend) -> Result<()> {
         running.into_iter().try_for_each(|it| -> Result<()> { it.join().unwrap() })
     })?;
     assert_eq!(counters.read(&mut gpu.stream()?)?[..MANY], [ROUNDS; MANY]);
+    Ok(())
+}
+
+fn each_stream_keeps_a_track_of_its_own(backend: Backend) -> Result<()> {
+    let gpu = open(backend);
+    let (counters, mut all) = (Counters(gpu.compile(COUNTERS)?), streams(&gpu, MANY)?);
+    // Some lanes go back to the device, and on to new streams.
+    all.truncate(MANY / 2);
+    all.extend(streams(&gpu, MANY / 2)?);
+    let recorder = gpu.record_trace(8 * MANY)?;
+    for _ in 0..2 {
+        all.iter_mut().try_for_each(|stream| counters.count(stream, 0, 0).and_then(|()| stream.wait()))?;
+    }
+    let trace = recorder.finish()?;
+    let launches = trace.events().iter().filter(|event| event.function().is_some());
+    let tracks: Vec<_> = launches.map(|event| event.track()).collect();
+    assert_eq!(tracks[..MANY], tracks[MANY..]);
+    assert_eq!(HashSet::<u32>::from_iter(tracks).len(), MANY);
     Ok(())
 }
 
