@@ -1,4 +1,4 @@
-// What NVRTC sees ahead of every source.
+// What NVRTC sees ahead of every source. Every compile pays for it, so it leaves out even __device__, which is the default.
 
 // NVRTC refuses a function that is only for the host. Without the mark it is a device function, which is dropped
 // unless a kernel calls it.
@@ -16,9 +16,9 @@ namespace vkcuda_checked {
 // pointer, and a thread then reports and ends in place of trapping. It mirrors src/vulkan/kernel_tables.rs.
 template <class = void> __constant__ volatile unsigned char* trap_report;
 
-// A template, so that a module that never traps does not have the pointer. Here and below, predicates take the place of
-// branches, which are what NVRTC spends its time on.
-template <class Unused = void> __device__ __forceinline__ void trap() {
+// A template, so that a module that never traps does not have the pointer. Here and below, PTX with predicates compiles
+// faster than C++ with branches.
+template <class Unused = void> __forceinline__ void trap() {
     asm volatile("{ .reg .pred %%traps; setp.eq.u64 %%traps, %0, 0; @%%traps trap; st.volatile.global.u8 [%0], 1; exit; }"
                  : : "l"(trap_report<Unused>) : "memory");
     __builtin_unreachable();
@@ -27,61 +27,64 @@ template <class Unused = void> __device__ __forceinline__ void trap() {
 // The bytes in a texel of each surface, by its handle, or 0 for a surface that vkcuda did not make. The host sets the
 // pointer. It mirrors src/backend/cuda/texel_sizes.rs.
 template <class = void> __constant__ const unsigned char* texel_sizes;
-enum { KNOWN_HANDLES = 1 << 20, WIDEST_TEXEL = 16 };
 
 // A 1D array gives its layers as its height, and every other shape its layers or faces as its depth.
 template <class T, int Axes>
-__device__ __forceinline__ bool isInside(cudaSurfaceObject_t surface, unsigned x, unsigned y, unsigned z) {
-    unsigned width, height = 1, depth = 1, bytes = 0;
-    asm("suq.width.b32 %0, [%1];" : "=r"(width) : "l"(surface));
-    if constexpr (Axes > 1) asm("suq.height.b32 %0, [%1];" : "=r"(height) : "l"(surface));
-    if constexpr (Axes > 2) asm("suq.depth.b32 %0, [%1];" : "=r"(depth) : "l"(surface));
-    // The width is in texels, and an access may be of a part of one. The table is in host memory, so it is slow to read.
-    const unsigned looks_up = (x >= width * unsigned(sizeof(T))) & (surface < KNOWN_HANDLES) & (texel_sizes<> != nullptr);
-    asm("{ .reg .pred %%loads; setp.ne.u32 %%loads, %2, 0; @%%loads ld.global.nc.u8 %0, [%1]; }"
-        : "+r"(bytes) : "l"(cudaSurfaceObject_t(texel_sizes<>) + surface), "r"(looks_up));
-    return (x < width * (bytes ? bytes : WIDEST_TEXEL)) & (y < height) & (z < depth);
-}
-
-template <class T, int Axes>
-__device__ __forceinline__ void check(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
-    if (!surface || x % sizeof(T) != 0 || (mode == cudaBoundaryModeTrap && !isInside<T, Axes>(surface, x, y, z))) trap();
+__forceinline__ void check(cudaSurfaceObject_t surface, unsigned x, unsigned y, unsigned z, cudaSurfaceBoundaryMode mode) {
+    if (surface && x % sizeof(T) == 0) {
+        if (mode != cudaBoundaryModeTrap) return;
+        constexpr unsigned KNOWN_HANDLES = 1 << 20, WIDEST_TEXEL = 16;
+        unsigned width, height = 1, depth = 1, texel;
+        asm("suq.width.b32 %0, [%1];" : "=r"(width) : "l"(surface));
+        if constexpr (Axes > 1) asm("suq.height.b32 %0, [%1];" : "=r"(height) : "l"(surface));
+        if constexpr (Axes > 2) asm("suq.depth.b32 %0, [%1];" : "=r"(depth) : "l"(surface));
+        // The width is in texels, and an access may be of a part of one. The table is in host memory and slow to read,
+        // so it is read only where x lies beyond that many accesses.
+        asm("{ .reg .pred %%reads, %%is_unknown; .reg .b32 %%bytes; .reg .b64 %%entry;"
+            "  setp.ge.u32 %%reads, %1, %2; setp.lt.and.u64 %%reads, %3, %5, %%reads; setp.ne.and.u64 %%reads, %4, 0, %%reads;"
+            "  add.u64 %%entry, %4, %3; mov.b32 %%bytes, 0; @%%reads ld.global.nc.u8 %%bytes, [%%entry];"
+            "  setp.eq.u32 %%is_unknown, %%bytes, 0; selp.u32 %0, %6, %%bytes, %%is_unknown; }"
+            : "=r"(texel)
+            : "r"(x), "r"(width * unsigned(sizeof(T))), "l"(surface), "l"(texel_sizes<>), "n"(KNOWN_HANDLES), "n"(WIDEST_TEXEL));
+        if ((x < width * texel) & (y < height) & (z < depth)) return;
+    }
+    trap();
 }
 
 }  // namespace vkcuda_checked
 
-template <class Unused = void> __device__ __forceinline__ void vkcuda_checked_trap() { vkcuda_checked::trap<Unused>(); }
+template <class Unused = void> __forceinline__ void vkcuda_checked_trap() { vkcuda_checked::trap<Unused>(); }
 #define __trap vkcuda_checked_trap
 
 #define VKCUDA_LIST(...) __VA_ARGS__
 #define VKCUDA_SURFACE(S, Axes, Y, Z, PARAMETERS, ARGUMENTS)                                                          \
     template <class T, class... A>                                                                                    \
-    __device__ __forceinline__ void trusted_surf##S##write(T value, cudaSurfaceObject_t surface, A... rest) {         \
+    __forceinline__ void trusted_surf##S##write(T value, cudaSurfaceObject_t surface, A... rest) {                    \
         if (!surface) vkcuda_checked::trap();                                                                         \
         surf##S##write(value, surface, rest...);                                                                      \
     }                                                                                                                 \
     template <class T, class... A>                                                                                    \
-    __device__ __forceinline__ T trusted_surf##S##read(cudaSurfaceObject_t surface, A... rest) {                      \
+    __forceinline__ T trusted_surf##S##read(cudaSurfaceObject_t surface, A... rest) {                                 \
         if (!surface) vkcuda_checked::trap();                                                                         \
         return surf##S##read<T>(surface, rest...);                                                                    \
     }                                                                                                                 \
     template <class T>                                                                                                \
-    __device__ __forceinline__ void checked_surf##S##write(T value, cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS, \
-                                                           cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {     \
+    __forceinline__ void checked_surf##S##write(T value, cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS,         \
+                                                cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {                \
         vkcuda_checked::check<T, Axes>(surface, x, Y, Z, mode);                                                       \
         if (mode == cudaBoundaryModeClamp) surf##S##write(value, surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeClamp); \
         else surf##S##write(value, surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeZero);                             \
     }                                                                                                                 \
     template <class T>                                                                                                \
-    __device__ __forceinline__ T checked_surf##S##read(cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS,           \
-                                                       cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {         \
+    __forceinline__ T checked_surf##S##read(cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS,                      \
+                                            cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {                    \
         vkcuda_checked::check<T, Axes>(surface, x, Y, Z, mode);                                                       \
         if (mode == cudaBoundaryModeClamp) return surf##S##read<T>(surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeClamp); \
         return surf##S##read<T>(surface, VKCUDA_LIST ARGUMENTS, cudaBoundaryModeZero);                                \
     }                                                                                                                 \
     template <class T>                                                                                                \
-    __device__ __forceinline__ void checked_surf##S##read(T* value, cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS, \
-                                                          cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {      \
+    __forceinline__ void checked_surf##S##read(T* value, cudaSurfaceObject_t surface, VKCUDA_LIST PARAMETERS,         \
+                                               cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {                 \
         *value = checked_surf##S##read<T>(surface, VKCUDA_LIST ARGUMENTS, mode);                                      \
     }
 VKCUDA_SURFACE(1D, 1, 0, 0, (int x), (x))
