@@ -21,6 +21,8 @@ struct InQueue : Design {
     VkCuModuleNVX module;
     VkCuFunctionNVX function;
     uint64_t surface, reached = 0;
+    // Back at 0 after each wait, so that a lone frame gets a command buffer that is in the CPU's cache.
+    uint32_t next_buffer = 0;
     PFN_vkCmdCuLaunchKernelNVX launch_kernel;
     VkCommandPool pool;
     VkCommandBuffer buffers[IN_FLIGHT];
@@ -71,7 +73,7 @@ struct InQueue : Design {
         constexpr Stage KERNEL{VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, SHADER.read, SHADER.write};
         while (frames--) {
             if (++frame > reached + IN_FLIGHT) shown.poll_until(reached = frame - IN_FLIGHT / 2);
-            VkCommandBuffer buffer = buffers[frame % IN_FLIGHT];
+            VkCommandBuffer buffer = buffers[next_buffer++ % IN_FLIGHT];
             VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
                                            VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
             CHECK(vkBeginCommandBuffer(buffer, &begin));
@@ -87,5 +89,8 @@ struct InQueue : Design {
         }
     }
 
-    void finish() override { shown.poll_until(reached = frame); }
+    void finish() override {
+        shown.poll_until(reached = frame);
+        next_buffer = 0;
+    }
 };

@@ -23,6 +23,8 @@ const ROUNDS_WITH_A_TARGET: usize = 5;
 /// With one frame in flight the ring makes no difference, so only rings of one get enough for a 99th percentile.
 const TRIPS_A_ROUND: u32 = 34;
 const FEW_TRIPS_A_ROUND: u32 = 2;
+/// A trip in a queue is a tenth as long, so these last as long as the others.
+const TRIPS_A_ROUND_IN_A_QUEUE: u32 = 340;
 
 const COLUMNS: &[Column] = &[
     ("size", 9),
@@ -122,7 +124,11 @@ fn take_turns(designs: &mut [(Kind, &mut dyn Design)], case: Case, rounds: usize
         Kind::Floor | Kind::VkcudaInQueue | Kind::VkcudaFourTimes => FLOOR_FRAMES,
         _ => LEAST_LAPS * case.ring,
     };
-    let trip_count = if case.ring == 1 { TRIPS_A_ROUND } else { FEW_TRIPS_A_ROUND };
+    let trip_count = match (designs[0].0, case.ring) {
+        (Kind::VkcudaInQueue | Kind::VkcudaFourTimes, _) => TRIPS_A_ROUND_IN_A_QUEUE,
+        (_, 1) => TRIPS_A_ROUND,
+        _ => FEW_TRIPS_A_ROUND,
+    };
     let frames = ((RUN_MICROS / estimate) as u32).max(least).next_multiple_of(case.ring);
 
     let mut samples: Vec<(Vec<f64>, Vec<Run>)> = vec![Default::default(); designs.len()];
