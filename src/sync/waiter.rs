@@ -40,11 +40,26 @@ impl Waiter {
     /// Waits for results: it fails if a kernel has faulted, because they may then be wrong.
     pub fn wait(&self, point: Point) -> Result<()> {
         let (timeline, spin) = (self.timelines.of(point.party), Deadline::after(SPIN));
+        let is_cleared = self.spins && self.clear_streams_meanwhile(&timeline, point.value)?;
         while self.spins && !spin.remaining().is_zero() && !timeline.has_reached(point.value)? {
             hint::spin_loop();
         }
         self.wait_on(&timeline, point.value)?;
-        self.health.check()
+        if is_cleared { self.health.check_known() } else { self.health.check() }
+    }
+
+    /// Whether every stream is seen to have finished without a fault, before `value` is reached. Then none can spoil
+    /// the results, and asking CUDA, which takes 2 us, need not come after the wait.
+    fn clear_streams_meanwhile(&self, awaited: &Timeline, value: u64) -> Result<bool> {
+        if awaited.party.side == Side::Compute {
+            return Ok(false);
+        }
+        for stream in self.timelines.streams() {
+            if awaited.has_reached(value)? || !stream.has_reached(stream.promised().value)? {
+                return Ok(false);
+            }
+        }
+        Ok(self.health.check().is_ok())
     }
 
     /// Waits for the signal alone, which comes also after a fault.
