@@ -26,6 +26,18 @@ fn warnings_reach_the_caller(backend: Backend) -> Result<()> {
     Ok(())
 }
 
+fn a_macro_may_have_any_everyday_name(backend: Backend) -> Result<()> {
+    let gpu = open(backend);
+    let text =
+        "__global__ void k(int* out) { assert(undeclared); *out = T(A * N + width * texel + surface + check + mode); }
+        __global__ void paint(cudaSurfaceObject_t s) { surf2Dwrite(T(texel), s, 0, 0); }";
+    let source = Source::from(text).with_define("SLASH", "\\").with_define("T", "int").with_define("NDEBUG", "");
+    let names = ["A", "N", "width", "texel", "surface", "check", "mode"];
+    let module = gpu.compile(names.into_iter().fold(source, |source, name| source.with_define(name, 3)))?;
+    assert_eq!(answer(&gpu, &module.function("k")?)?, 27);
+    Ok(())
+}
+
 fn further_options_are_followed_or_refused(backend: Backend) -> Result<()> {
     let gpu = open(backend);
     let text = "template <class T> concept Any = true;
@@ -116,6 +128,7 @@ fn a_process_that_is_killed_while_it_compiles_leaves_nothing() -> anyhow::Result
 
 on_every_backend! {
     warnings_reach_the_caller,
+    a_macro_may_have_any_everyday_name,
     further_options_are_followed_or_refused,
     a_header_of_the_users_own_comes_before_a_stand_in,
     errors_say_what_to_do,

@@ -3,6 +3,7 @@
 pub(super) mod hazard;
 mod headers;
 mod implicit;
+pub(super) mod macros;
 pub(super) mod options;
 mod symbols;
 
@@ -18,7 +19,7 @@ use crate::{
 
 /// Calls `attempt` with text to put ahead of the source, until it compiles or has a fault of its own.
 pub(super) fn compile<T>(source: &Source, toolkit: Toolkit, mut attempt: impl FnMut(&str) -> Result<T>) -> Result<T> {
-    let mut definitions = String::new();
+    let mut definitions = macros::after_the_prelude(source);
     loop {
         match attempt(&definitions) {
             Err(error) if error.kind() == ErrorKind::Compile => {

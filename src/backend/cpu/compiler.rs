@@ -179,7 +179,7 @@ impl<'a> Build<'a> {
             // Joining keeps a relative name such as "-" from being read as an option.
             preprocess.arg("-I").arg(Path::new(".").join(include_dir));
         }
-        preprocess.args(source.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
+        preprocess.args(compile::macros::as_options(source));
         preprocess.args(&self.options.flags).arg(workshop.write(SOURCE_FILE, &text)?);
         let preprocessor = workshop.start(preprocess)?;
         self.warnings.clear();

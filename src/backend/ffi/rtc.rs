@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    backend::compile::{Header, did_not_compile},
+    backend::compile::{Header, did_not_compile, macros},
     error::{Error, ErrorKind, Result},
     types::Source,
 };
@@ -50,7 +50,7 @@ impl Compiler {
         headers: &[Header],
         options: &[Vec<u8>],
     ) -> Result<Program<'_>> {
-        let macros = source.defines.iter().map(|(name, value)| format!("-D{name}={value}").into_bytes());
+        let macros = macros::as_options(source).map(String::into_bytes);
         let options =
             Texts::new(source.include_dirs.iter().map(|it| include_option(it)).chain(macros).chain(options.to_vec()))?;
         let (names, texts) =

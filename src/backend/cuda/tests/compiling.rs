@@ -167,6 +167,7 @@ fn folders_and_macros_arrive_as_they_are() {
     let text = "#include <mine.h>\nstatic_assert(SUM == 3 && sizeof(TEXT) == 8 EMPTY);";
     let source = Source::from(text).with_include_dir(folder.path()).with_fast_math(true);
     let source = source.with_define("SUM", "add(1, 2)").with_define("TEXT", r#""a -G, \\""#).with_define("EMPTY", "");
+    let source = source.with_define("T", "int").with_define("surface", 1);
     NVRTC.iter().for_each(|nvrtc| drop(nvrtc.compile(&source, 90).unwrap()));
 }
 
