@@ -41,15 +41,18 @@ impl Waiter {
     pub fn wait(&self, point: Point) -> Result<()> {
         let (timeline, spin) = (self.timelines.of(point.party), Deadline::after(SPIN));
         let is_cleared = self.spins && self.clear_streams_meanwhile(&timeline, point.value)?;
-        while self.spins && !spin.remaining().is_zero() && !timeline.has_reached(point.value)? {
+        while self.spins && !spin.remaining().is_zero() {
+            if timeline.has_reached(point.value)? {
+                return if is_cleared { self.health.check_known() } else { self.health.check() };
+            }
             hint::spin_loop();
         }
         self.wait_on(&timeline, point.value)?;
-        if is_cleared { self.health.check_known() } else { self.health.check() }
+        self.health.check()
     }
 
     /// Whether every stream is seen to have finished without a fault, before `value` is reached. Then none can spoil
-    /// the results, and asking CUDA, which takes 2 us, need not come after the wait.
+    /// the results, and asking CUDA, which takes 2 us, need not come after a short wait.
     fn clear_streams_meanwhile(&self, awaited: &Timeline, value: u64) -> Result<bool> {
         if awaited.party.side == Side::Compute {
             return Ok(false);

@@ -19,7 +19,8 @@ template <class = void> __constant__ volatile unsigned char* trap_report;
 // A template, so that a module that never traps does not have the pointer. Here and below, PTX with predicates compiles
 // faster than C++ with branches.
 template <class Unused = void> __forceinline__ void trap() {
-    asm volatile("{ .reg .pred %%traps; setp.eq.u64 %%traps, %0, 0; @%%traps trap; st.volatile.global.u8 [%0], 1; exit; }"
+    asm volatile("{ .reg .pred %%traps; setp.eq.u64 %%traps, %0, 0;"
+                 "  @%%traps trap; @!%%traps st.volatile.global.u8 [%0], 1; exit; }"
                  : : "l"(trap_report<Unused>) : "memory");
     __builtin_unreachable();
 }
