@@ -96,7 +96,8 @@ impl<T: Pod> Readback<T> {
 
     /// Waits for the elements, and gives them where they lie, in staging memory. After a timeout you can wait again.
     ///
-    /// It fails if a kernel has faulted, even a later one. Once it has succeeded, it always does.
+    /// It fails if a kernel has faulted, even a later one. Only a fault in the last millisecond, of a kernel that the
+    /// elements do not depend on, may go unseen. Once it has succeeded, it always does.
     pub fn wait(&mut self) -> Result<&[T]> {
         self.fetch()?;
         let Stage::OnHost((staging, point)) = &mut self.stage else { return Ok(&[]) };
