@@ -183,9 +183,8 @@ impl Swapchain {
         };
         wait(&mut self.drained)?;
         let fence = self.drained.prepare()?;
-        // SAFETY: the queue is locked, and the fence is reset and of its device.
-        let submit = |queue| device.quirks.serialised(|| unsafe { device.raw.queue_submit(queue, &[], fence) });
-        queue.with(submit)?.call("vkQueueSubmit")?;
+        // SAFETY: the fence is reset and of the queue's device, and is kept while it is pending.
+        unsafe { queue.submit_raw(device, &[], fence) }?;
         self.drained.pending = true;
         wait(&mut self.drained)?;
         self.chain.as_mut().map_or(Ok(()), |chain| wait(&mut chain.available))

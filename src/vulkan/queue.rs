@@ -6,7 +6,7 @@ use std::{
     sync::Mutex,
 };
 
-use ash::{prelude::VkResult, vk};
+use ash::vk;
 
 use super::{Device, reentry};
 use crate::{
@@ -115,10 +115,16 @@ impl Queue {
             .command_buffers(if batch.commands == vk::CommandBuffer::null() { &[] } else { &commands })
             .signal_semaphores(&semaphores[..count])
             .push_next(&mut timeline);
-        let status: VkResult<()> =
-            // SAFETY: the queue is locked, and the caller vouches for the batch.
-            self.with(|queue| device.quirks.serialised(|| unsafe { device.raw.queue_submit(queue, &[info], vk::Fence::null()) }))?;
-        status.call("vkQueueSubmit")
+        // SAFETY: the caller vouches for the batch.
+        unsafe { self.submit_raw(device, &[info], vk::Fence::null()) }
+    }
+
+    /// # Safety
+    /// `device` is this queue's, `fence` is null or reset, and it and all that `batches` name outlive the work.
+    pub unsafe fn submit_raw(&self, device: &Device, batches: &[vk::SubmitInfo<'_>], fence: vk::Fence) -> Result<()> {
+        // SAFETY: the queue is locked, and the caller vouches for the rest.
+        let submit = |queue| device.quirks.submitting(|| unsafe { device.raw.queue_submit(queue, batches, fence) });
+        self.with(submit)?.call("vkQueueSubmit")
     }
 }
 

@@ -51,6 +51,10 @@ pub(crate) struct Quirks {
     /// Neither the flag `ALIAS` nor the usage `STORAGE` helps.
     pub garbles_disjoint_planes: bool,
     has_foreign_submits: AtomicBool,
+    /// Submits to two queues of a device at once can break the synchronisation inside NVIDIA's driver, as NVIDIA says in
+    /// <https://github.com/ggml-org/llama.cpp/pull/28830>. They go one at a time on every driver, so that
+    /// the tests without a GPU run the same code.
+    submits: Mutex<()>,
 }
 
 impl Quirks {
@@ -84,6 +88,7 @@ impl Quirks {
             garbles_undedicated_images: is_nvidia,
             garbles_disjoint_planes: is_nvidia,
             has_foreign_submits: is_borrowed.into(),
+            submits: Mutex::default(),
         }
     }
 
@@ -94,6 +99,13 @@ impl Quirks {
         lifecycle::note_call();
         let _alone = self.serialises_calls.then(|| lock(&ALONE));
         call()
+    }
+
+    /// Makes such a call that submits, to any of the device's queues. It is not for a present, which may block until
+    /// the display refreshes.
+    pub(super) fn submitting<R>(&self, call: impl FnOnce() -> R) -> R {
+        let _alone = lock(&self.submits);
+        self.serialised(call)
     }
 
     /// Makes such a call that blocks for as many nanoseconds as it is given, until it is done or `timeout` has passed.

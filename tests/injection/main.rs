@@ -17,5 +17,6 @@ mod in_queue;
 mod links;
 mod losses;
 mod scenes;
+mod submits;
 mod sweep;
 mod toolchain;

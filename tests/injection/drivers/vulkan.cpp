@@ -6,6 +6,7 @@
 #include <vulkan/vulkan.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -157,9 +158,20 @@ void keep_books(const std::string& name, Arguments a) {
     lavapipe_uuid(uuid);
 }
 
+// Stays in a submit for a moment, and tells whether another thread was in one already.
+bool meets_another_submit() {
+    static std::atomic<int> inside;
+    const bool has_met = inside++ > 0;
+    usleep(1000);
+    inside--;
+    return has_met;
+}
+
 VkResult intercept(const char* function, Arguments a) {
-    std::lock_guard lock(alone);
     const std::string name = function;
+    const bool has_met = name == "vkQueueSubmit" && std::getenv("FAKE_SLOW_SUBMITS") && meets_another_submit();
+    std::lock_guard lock(alone);
+    if (has_met) violation("two threads submitted at once");
     const bool destroys = hooks.at(name).destroys;
     const auto failure = VkResult(destroys ? 0 : injected(function, name == "vkGetSemaphoreCounterValue" ? a[1] : 0));
     // On a lost device all work counts as finished, and here it has to be so.
