@@ -160,8 +160,8 @@ impl Queue {
     /// Calls `body` with the `VkQueue`, under its lock.
     ///
     /// Inside `body`, a call into this crate that has to submit fails with
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput). A queue that is dropped there releases what it holds when
-    /// `body` has returned.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput). A queue that is dropped there releases what it holds, and a
+    /// presenter its window, when `body` has returned.
     pub fn with_raw<R>(&self, body: impl FnOnce(vk::Queue) -> R) -> Result<R> {
         let context = self.lane.context();
         if context.proxy.get().is_some() {

@@ -1,7 +1,7 @@
 //! Presents from the GPU's own swapchain.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use super::{
     PresentOptions, check_presentable,
@@ -70,16 +70,20 @@ impl Direct {
 
 impl Drop for Direct {
     fn drop(&mut self) {
-        let (context, last) = (&self.painter.context, self.painter.last());
-        let Some(mut swapchain) = self.swapchain.take() else { return };
+        let Self { painter, swapchain, .. } = self;
+        let Some(mut swapchain) = swapchain.take() else { return };
         // This waits where a resource would be retired, so that the window is free for another swapchain at once.
-        let mut finish = || context.waiter.wait_for_signal(last).and_then(|()| swapchain.drain());
-        // Retiring waits for the drawing but not for the presents, so a call that failed is worth another try.
-        if let Err(error) =
-            finish().or_else(|error| if error.kind() == ErrorKind::Timeout { Err(error) } else { finish() })
-        {
-            tracing::warn!("a dropped presenter keeps its window until its work has finished: {error}");
-            context.graveyard.retire(last, swapchain);
+        let mut finish = || painter.context.waiter.wait_for_signal(painter.last()).and_then(|()| swapchain.drain());
+        let finished = finish().or_else(|error| if error.kind() == ErrorKind::Timeout { Err(error) } else { finish() });
+        let Err(error) = finished else { return };
+        tracing::warn!("a dropped presenter keeps its window until its work has finished: {error}");
+        // The last frame's point is too early: its present and the fence come after it.
+        match painter.mark() {
+            Err(error) if error.kind() != ErrorKind::VulkanLost => {
+                tracing::warn!("leaking a swapchain that may still be in use: {error}");
+                mem::forget(swapchain);
+            }
+            _ => painter.context.graveyard.retire(painter.last(), swapchain),
         }
     }
 }

@@ -7,13 +7,13 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    gpu::{Context, Image},
+    gpu::{Context, Image, LateDrop},
     os::exclusive,
     types::Format,
 };
 
 enum Way {
-    Direct(Box<Direct>),
+    Direct(Box<LateDrop<Direct>>),
     /// The lock only makes the presenter `Sync`, and is never taken.
     Relay(Box<Mutex<Relay>>),
 }
@@ -97,7 +97,7 @@ impl Display {
             closed => {
                 let direct = Direct::new(context, window, size, self.route == Route::Direct, options)?;
                 self.format = Some(direct.format);
-                Ok(closed.insert(Way::Direct(Box::new(direct))))
+                Ok(closed.insert(Way::Direct(Box::new(LateDrop::new(direct, context)))))
             }
         }
     }

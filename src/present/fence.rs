@@ -1,7 +1,7 @@
 //! A fence that knows whether it is pending.
 #![allow(unsafe_code)]
 
-use std::{sync::Arc, time::Duration};
+use std::{mem::ManuallyDrop, sync::Arc, time::Duration};
 
 use ash::vk;
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub(super) struct Fence {
-    owned: Owned<vk::Fence>,
+    owned: ManuallyDrop<Owned<vk::Fence>>,
     /// Whether a signal has been asked for and not yet seen.
     pub pending: bool,
 }
@@ -20,7 +20,7 @@ impl Fence {
     pub fn new(device: &Arc<Device>) -> Result<Self> {
         // SAFETY: a plain fence.
         let owned = unsafe { device.own("vkCreateFence", device.raw.create_fence(&Default::default(), None)) }?;
-        Ok(Self { owned, pending: false })
+        Ok(Self { owned: ManuallyDrop::new(owned), pending: false })
     }
 
     pub fn device(&self) -> &Device {
@@ -39,11 +39,22 @@ impl Fence {
     /// Whether no signal is pending after at most `timeout`.
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
         if self.pending {
-            let Owned { raw, device } = &self.owned;
+            let Owned { raw, device } = &*self.owned;
             // SAFETY: a live fence.
             let wait = |nanoseconds| unsafe { device.raw.wait_for_fences(&[*raw], true, nanoseconds) };
             self.pending = device.quirks.blocking(timeout, wait).call("vkWaitForFences")?.is_none();
         }
         Ok(!self.pending)
+    }
+}
+
+impl Drop for Fence {
+    fn drop(&mut self) {
+        // No point on a timeline follows the window system's signal, so this cannot be retired.
+        if matches!(self.wait(Duration::ZERO), Ok(false)) {
+            return tracing::warn!("leaking a fence that is still pending, and its device");
+        }
+        // SAFETY: the field is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.owned) }
     }
 }

@@ -81,6 +81,11 @@ impl Painter {
         self.lane.last()
     }
 
+    /// Moves that point behind all that the queue has been given so far.
+    pub fn mark(&mut self) -> Result<()> {
+        self.lane.turn(resources(&[]), Submission { label: "present", ..Submission::default() }, |_| Ok(())).map(drop)
+    }
+
     pub fn finish(&self) -> Result<()> {
         self.context.waiter.wait(self.last())
     }

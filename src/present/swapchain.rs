@@ -183,7 +183,7 @@ impl Swapchain {
         };
         wait(&mut self.drained)?;
         let fence = self.drained.prepare()?;
-        // SAFETY: the fence is reset and of the queue's device, and is kept while it is pending.
+        // SAFETY: the fence is reset and of the queue's device, and a `Fence` is not destroyed while it is pending.
         unsafe { queue.submit_raw(device, &[], fence) }?;
         self.drained.pending = true;
         wait(&mut self.drained)?;

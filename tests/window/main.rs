@@ -6,6 +6,7 @@ mod borrowed;
 mod common;
 mod desktop;
 mod drawing_over;
+mod dropping;
 mod frames;
 mod heap;
 mod input;

@@ -3,7 +3,7 @@
 
 use std::{env, ops::Deref};
 
-use vkcuda::{Backend, Gpu};
+use vkcuda::{Backend, Gpu, GpuBuilder};
 
 use crate::{
     common::Messages,
@@ -36,7 +36,11 @@ impl Deref for Opened {
 }
 
 pub fn open(backend: Backend) -> Opened {
-    let (messages, builder) = (Messages::default(), Gpu::builder().backend(backend));
+    open_from(Gpu::builder().backend(backend))
+}
+
+pub fn open_from(builder: GpuBuilder) -> Opened {
+    let messages = Messages::default();
     let builder = if is_validated() { builder.validation(messages.reporter()) } else { builder };
     Opened { gpu: builder.open().unwrap(), _messages: messages }
 }

@@ -4,7 +4,7 @@
 use std::{
     ffi::{CStr, c_char, c_void},
     mem::transmute,
-    slice,
+    ptr, slice,
     sync::OnceLock,
 };
 
@@ -49,6 +49,7 @@ unsafe extern "system" fn device_function(device: vk::Device, name: *const c_cha
         b"vkQueuePresentKHR" => present as _,
         b"vkWaitForFences" => wait_for_fences as _,
         b"vkResetFences" => reset_fences as _,
+        b"vkDestroyFence" => destroy_fence as _,
         _ => real as _,
     })
 }
@@ -213,9 +214,15 @@ unsafe extern "system" fn wait_for_fences(
     all: vk::Bool32,
     timeout: u64,
 ) -> vk::Result {
-    if count == 1 && stand_in().signalled.remove(&*fences) {
+    let mut state = stand_in();
+    if count == 1 && state.signalled.contains(&*fences) {
+        if state.withholds_images {
+            return vk::Result::TIMEOUT;
+        }
+        state.signalled.remove(&*fences);
         return SUCCESS;
     }
+    drop(state);
     let real = DEVICE_LOOKUP.wait()(device, c"vkWaitForFences".as_ptr()).unwrap();
     transmute::<unsafe extern "system" fn(), vk::PFN_vkWaitForFences>(real)(device, count, fences, all, timeout)
 }
@@ -225,4 +232,10 @@ unsafe extern "system" fn reset_fences(device: vk::Device, count: u32, fences: *
     assert!(!is_pending, "an acquire's fence was reset, and never waited for");
     let real = DEVICE_LOOKUP.wait()(device, c"vkResetFences".as_ptr()).unwrap();
     transmute::<unsafe extern "system" fn(), vk::PFN_vkResetFences>(real)(device, count, fences)
+}
+
+unsafe extern "system" fn destroy_fence(device: vk::Device, fence: vk::Fence, _: *const c_void) {
+    assert!(!stand_in().signalled.contains(&fence), "an acquire's fence was destroyed, and never waited for");
+    let real = DEVICE_LOOKUP.wait()(device, c"vkDestroyFence".as_ptr()).unwrap();
+    transmute::<unsafe extern "system" fn(), vk::PFN_vkDestroyFence>(real)(device, fence, ptr::null());
 }

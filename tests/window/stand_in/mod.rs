@@ -36,6 +36,8 @@ pub struct StandIn {
     pub compute_only: bool,
     pub refuses_storage: bool,
     pub is_suboptimal: bool,
+    /// Whether the fences of acquires stay pending.
+    pub withholds_images: bool,
     /// How many of the next calls fail.
     pub failing_creations: u32,
     pub failing_presents: u32,
@@ -65,14 +67,18 @@ pub fn stand_in() -> MutexGuard<'static, StandIn> {
 impl StandIn {
     /// Starts again with a window that works.
     pub fn reset(&mut self, size: [u32; 2], formats: &[Format]) {
-        assert!(self.chains.is_empty(), "a swapchain is still alive");
+        assert!(!self.has_swapchain(), "a swapchain is still alive");
         *self = Self { size, formats: formats.to_vec(), ..Self::default() };
     }
 
     /// Every frame that was presented, in order. The presenter has been dropped.
     pub fn take_frames(&mut self) -> Vec<Frame> {
-        assert!(self.chains.is_empty(), "a swapchain is still alive");
+        assert!(!self.has_swapchain(), "a swapchain is still alive");
         std::mem::take(&mut self.frames).into_values().collect()
+    }
+
+    pub fn has_swapchain(&self) -> bool {
+        !self.chains.is_empty()
     }
 
     /// Whether the pixels of the last present have yet to arrive.
