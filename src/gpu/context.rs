@@ -1,7 +1,7 @@
 //! What all the objects of one [`Gpu`](crate::Gpu) share.
 
 use std::{
-    mem,
+    iter, mem,
     ops::Deref,
     sync::{Arc, Mutex, MutexGuard},
 };
@@ -15,7 +15,7 @@ use crate::{
         resource::{Copier, Writers},
     },
     os::{Ticker, lock},
-    sync::{Core, Party, QueueLane, watchdog},
+    sync::{Core, Party, QueueLane, Submission, watchdog},
     vulkan::{self, reentry},
 };
 
@@ -100,6 +100,19 @@ impl Context {
         }
     }
 
+    /// Makes a submit, if Vulkan's copy of a module [needs one](vulkan::Uploads) before it can be freed.
+    fn send_uploads(&self) -> Result<()> {
+        if self.launcher.as_ref().is_none_or(|launcher| launcher.uploads.mark().is_none()) {
+            return Ok(());
+        }
+        self.home()?.turn(iter::empty(), Submission { label: "upload", ..Submission::default() }, |_| Ok(())).map(drop)
+    }
+
+    /// The same, unless this thread holds a queue's lock.
+    pub(super) fn send_uploads_if_free(&self) -> Result<()> {
+        reentry::check().map_or(Ok(()), |()| self.send_uploads())
+    }
+
     /// Waits for the work in flight and stops the threads. If the work does not end, everything is leaked, because
     /// freeing what a device still uses is worse.
     pub fn shut_down(&mut self) -> Result<()> {
@@ -119,6 +132,7 @@ impl Context {
     }
 
     fn drain_for_good(&self) -> Result<()> {
+        self.send_uploads()?;
         self.waiter.drain_promised()?;
         self.proxy.get().map_or(Ok(()), |proxy| proxy.drain_unsignalled())
     }

@@ -143,6 +143,7 @@ impl QueueLane {
             Ok(())
         };
         let device = &core.vulkan.raw;
+        let uploads = core.launcher.as_ref().and_then(|launcher| Some((&launcher.uploads, launcher.uploads.mark()?)));
         if let Some(proxy) = core.proxy.get() {
             let mut record = Some(record);
             // SAFETY: a proxy gives a command buffer that is recording.
@@ -160,6 +161,9 @@ impl QueueLane {
 
         let point = timeline.advance();
         ring.submitted(point.value);
+        if let Some((uploads, mark)) = uploads {
+            core.graveyard.retire(point, uploads.take(mark));
+        }
         if let Some(span) = span {
             span.submitted(core, point, Activity::new(EventKind::Submit, turn.label, resources.map(|it| it.id)));
         }

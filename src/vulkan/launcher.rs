@@ -12,7 +12,7 @@ use std::{
 
 use ash::{nvx, vk};
 
-use super::{Commands, Device, Instance, KernelTables, Owned, lifecycle::lifecycle_lock};
+use super::{Commands, Device, Instance, KernelTables, Owned, Uploads, lifecycle::lifecycle_lock};
 use crate::{
     error::{Error, Result},
     os::lock,
@@ -32,6 +32,7 @@ struct CuModuleTexturingModeCreateInfo {
 }
 
 pub(crate) struct Launcher {
+    pub uploads: Uploads,
     /// A device has about 4,000 samplers, and there are only 1,024 states.
     samplers: Mutex<HashMap<SamplerState, Owned<vk::Sampler>>>,
     tables: OnceLock<KernelTables>,
@@ -81,6 +82,7 @@ impl Launcher {
             mem::transmute::<unsafe extern "system" fn(), GetImageViewHandle64>(found)
         };
         Some(Self {
+            uploads: Uploads::default(),
             samplers: Mutex::default(),
             tables: OnceLock::new(),
             handles: nvx::image_view_handle::Device::new(&device.instance.raw, &device.raw),
@@ -104,7 +106,7 @@ impl Launcher {
 
     /// # Safety
     /// `code` is a cubin, or PTX with its NUL, that CUDA has loaded on this device.
-    pub unsafe fn load(&self, code: &[u8]) -> Result<KernelModule> {
+    pub unsafe fn load(&self, code: &[u8]) -> Result<Arc<KernelModule>> {
         let (device, mut raw) = (&self.device, vk::CuModuleNVX::null());
         let s_type = vk::StructureType::from_raw(1_000_029_004);
         let mode = CuModuleTexturingModeCreateInfo { s_type, p_next: ptr::null(), use_64bit_texturing: vk::TRUE };
@@ -116,7 +118,29 @@ impl Launcher {
             let status = (create.create_cu_module_nvx)(device.raw.handle(), &info, ptr::null(), &mut raw);
             device.own("vkCreateCuModuleNVX", status.result_with_success(raw))
         }?;
-        Ok(KernelModule { functions: Mutex::default(), module })
+        let module = Arc::new(KernelModule { functions: Mutex::default(), module });
+        self.uploads.note(&module);
+        Ok(module)
+    }
+
+    /// A kernel, which lives as long as its module.
+    ///
+    /// # Safety
+    /// This loaded the module, which has a kernel of this linker name.
+    pub unsafe fn function(&self, module: &Arc<KernelModule>, name: &str) -> Result<vk::CuFunctionNVX> {
+        let name = CString::new(name).map_err(|_| Error::invalid("a kernel's name cannot hold a NUL"))?;
+        let (device, mut raw) = (&self.device, vk::CuFunctionNVX::null());
+        let info = vk::CuFunctionCreateInfoNVX::default().module(module.module.raw).name(&name);
+        let create = device.binary_import.fp().create_cu_function_nvx;
+        // SAFETY: the caller's promise.
+        let function = unsafe {
+            let _alone = lifecycle_lock();
+            let status = create(device.raw.handle(), &info, ptr::null(), &mut raw);
+            device.own("vkCreateCuFunctionNVX", status.result_with_success(raw))
+        };
+        self.uploads.note(module);
+        lock(&module.functions).push(function?);
+        Ok(raw)
     }
 
     /// The `cudaSurfaceObject_t` of a view.
@@ -197,25 +221,4 @@ impl Launcher {
 
 fn valid(call: &str, handle: u64) -> Result<u64> {
     if handle == 0 { Err(Error::vulkan(call, vk::Result::ERROR_UNKNOWN)) } else { Ok(handle) }
-}
-
-impl KernelModule {
-    /// A kernel, which lives as long as the module.
-    ///
-    /// # Safety
-    /// The module has a kernel of this linker name.
-    pub unsafe fn function(&self, name: &str) -> Result<vk::CuFunctionNVX> {
-        let name = CString::new(name).map_err(|_| Error::invalid("a kernel's name cannot hold a NUL"))?;
-        let (device, mut raw) = (&self.module.device, vk::CuFunctionNVX::null());
-        let info = vk::CuFunctionCreateInfoNVX::default().module(self.module.raw).name(&name);
-        let create = device.binary_import.fp().create_cu_function_nvx;
-        // SAFETY: the caller's promise.
-        let function = unsafe {
-            let _alone = lifecycle_lock();
-            let status = create(device.raw.handle(), &info, ptr::null(), &mut raw);
-            device.own("vkCreateCuFunctionNVX", status.result_with_success(raw))
-        }?;
-        lock(&self.functions).push(function);
-        Ok(raw)
-    }
 }

@@ -20,6 +20,7 @@ mod quirks;
 pub(crate) mod reentry;
 mod semaphore;
 mod timestamps;
+mod uploads;
 
 pub(crate) use buffer::{Buffer, COPIES, EXTENSION_USAGES};
 pub(crate) use commands::{Access, Barriers, CommandRing, Commands, Work};
@@ -37,3 +38,4 @@ pub(crate) use queue::{Batch, Queue, QueueLock, Waits};
 pub(crate) use quirks::Quirks;
 pub(crate) use semaphore::Semaphore;
 pub(crate) use timestamps::Timestamps;
+pub(crate) use uploads::Uploads;

@@ -20,3 +20,4 @@ mod scenes;
 mod submits;
 mod sweep;
 mod toolchain;
+mod uploads;

@@ -32,7 +32,7 @@ pub(crate) struct Build(Arc<Copies>);
 
 struct Copies {
     back_end: Box<dyn backend::Module>,
-    vulkan: Mutex<Option<KernelModule>>,
+    vulkan: Mutex<Option<Arc<KernelModule>>>,
 }
 
 impl From<Box<dyn backend::Module>> for Build {
@@ -65,7 +65,7 @@ impl Build {
             }
         };
         // SAFETY: the caller's promise.
-        unsafe { copy.insert(module).function(linker_name) }
+        unsafe { launcher.function(copy.insert(module), linker_name) }
     }
 }
 
@@ -134,6 +134,8 @@ impl Gpu {
 
     fn module(&self, build: Result<Box<dyn backend::Module>>, source: Option<Source>) -> Result<Module> {
         let latest: Build = self.context.health.note(build)?.into();
+        // A program that reloads its kernels may make no other submit that we know of.
+        self.context.send_uploads_if_free()?;
         Ok(Module(Arc::new(Loaded {
             name: source.as_ref().map_or("the module", |source| &source.name).into(),
             warnings: latest.contents().warnings.trim_end().into(),

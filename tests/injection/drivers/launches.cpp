@@ -12,6 +12,8 @@ namespace {
 
 std::string commands;
 std::set<uint64_t> modules;
+// As in NVIDIA's driver, a module's data goes to the device with the next submit.
+std::set<uint64_t> modules_to_upload;
 // The name and the module of each.
 std::map<uint64_t, std::pair<std::string, uint64_t>> functions;
 std::map<std::pair<VkImageView, VkSampler>, uint32_t> handles;
@@ -101,17 +103,21 @@ bool fake_launch_object(const std::string& name, const uint64_t* a) {
         const auto* text = static_cast<const char*>(info->pData);
         if (strnlen(text, info->dataSize) != info->dataSize - 1) violation("PTX does not end in its one NUL");
         modules.insert(*reinterpret_cast<uint64_t*>(a[3]) = ++last);
+        modules_to_upload.insert(last);
     } else if (name == "vkCreateCuFunctionNVX") {
         const auto* info = reinterpret_cast<const VkCuFunctionCreateInfoNVX*>(a[1]);
         if (!modules.count(uint64_t(info->module))) violation("a function was made of a module that is not alive");
         functions[*reinterpret_cast<uint64_t*>(a[3]) = ++last] = {info->pName, uint64_t(info->module)};
+        modules_to_upload.insert(uint64_t(info->module));
     } else if (name == "vkDestroyCuModuleNVX") {
         for (const auto& [_, function] : functions)
             if (function.second == a[1]) violation("a module was destroyed before its function");
         if (!modules.erase(a[1])) violation("a module was destroyed twice");
+        if (modules_to_upload.erase(a[1])) violation("a module was destroyed before its upload was submitted");
     } else if (name == "vkDestroyCuFunctionNVX") {
         if (!functions.erase(a[1])) violation("a function was destroyed twice");
     } else {
+        if (name == "vkQueueSubmit") modules_to_upload.clear();
         return false;
     }
     return true;

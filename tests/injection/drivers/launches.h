@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-// Does a call that creates or destroys a module or a function. Gives whether it is one.
+// Does a call that creates or destroys a module or a function, and gives whether it is one. It notes submits too.
 bool fake_launch_object(const std::string& name, const uint64_t* arguments);
 
 // Our own version of a function that is not fallible, or null. `find_real` gives the loader's.
