@@ -48,6 +48,7 @@ struct InQueue : Design {
         CHECK(vkAllocateCommandBuffers(device.handle, &all, buffers));
     }
 
+    // The device has been idled, which also sends the module's upload. Without that, the driver would write to freed memory.
     ~InQueue() {
         vkDestroyCommandPool(device.handle, pool, nullptr);
         EXTENSION(device, vkDestroyCuFunctionNVX)(device.handle, function, nullptr);

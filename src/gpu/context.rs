@@ -1,7 +1,7 @@
 //! What all the objects of one [`Gpu`](crate::Gpu) share.
 
 use std::{
-    iter, mem,
+    mem,
     ops::Deref,
     sync::{Arc, Mutex, MutexGuard},
 };
@@ -15,7 +15,7 @@ use crate::{
         resource::{Copier, Writers},
     },
     os::{Ticker, lock},
-    sync::{Core, Party, QueueLane, Submission, watchdog},
+    sync::{Core, Party, QueueLane, watchdog},
     vulkan::{self, reentry},
 };
 
@@ -100,41 +100,49 @@ impl Context {
         }
     }
 
-    /// Makes a submit, if Vulkan's copy of a module [needs one](vulkan::Uploads) before it can be freed.
-    fn send_uploads(&self) -> Result<()> {
-        if self.launcher.as_ref().is_none_or(|launcher| launcher.uploads.mark().is_none()) {
-            return Ok(());
-        }
-        self.home()?.turn(iter::empty(), Submission { label: "upload", ..Submission::default() }, |_| Ok(())).map(drop)
-    }
-
-    /// The same, unless this thread holds a queue's lock.
-    pub(super) fn send_uploads_if_free(&self) -> Result<()> {
-        reentry::check().map_or(Ok(()), |()| self.send_uploads())
-    }
-
     /// Waits for the work in flight and stops the threads. If the work does not end, everything is leaked, because
     /// freeing what a device still uses is worse.
     pub fn shut_down(&mut self) -> Result<()> {
         if mem::replace(&mut self.is_shut_down, true) {
             return Ok(());
         }
-        let drained = self.drain_for_good().or_else(|error| match error.kind() {
-            ErrorKind::Timeout => Err(error),
-            _ => self.drain_for_good(),
-        });
+        let drained = drain_for_good(&self.core);
         if drained.is_err() {
-            mem::forget((self.core.clone(), mem::take(&mut *lock(&self.mip_kernels))));
+            mem::forget(mem::take(&mut *lock(&self.mip_kernels)));
             self.threads.drain(..).for_each(Ticker::abandon);
         }
         self.threads.clear();
-        drained
+        // Only now, because it calls the engine's hook, which may panic.
+        drained.and_then(|()| finish_uploads(self.core.clone()))
     }
+}
 
-    fn drain_for_good(&self) -> Result<()> {
-        self.send_uploads()?;
-        self.waiter.drain_promised()?;
-        self.proxy.get().map_or(Ok(()), |proxy| proxy.drain_unsignalled())
+/// After an error the core is leaked.
+fn drain_for_good(core: &Arc<Core>) -> Result<()> {
+    let drain = || {
+        core.waiter.drain_promised()?;
+        core.proxy.get().map_or(Ok(()), |proxy| proxy.drain_unsignalled())
+    };
+    let drained = drain().or_else(|error| if error.kind() == ErrorKind::Timeout { Err(error) } else { drain() });
+    drained.inspect_err(|_| mem::forget(core.clone()))
+}
+
+/// Inside `with_raw` it fails, and is done as soon as that has returned.
+fn finish_uploads(core: Arc<Core>) -> Result<()> {
+    if core.unsent_uploads().is_none() {
+        return Ok(());
+    }
+    if let Err(error) = reentry::check() {
+        reentry::outside(move || warn_of(finish_uploads(core)));
+        return Err(error);
+    }
+    let sent = core.send_uploads().or_else(|_| core.send_uploads());
+    drain_for_good(&core).and(sent)
+}
+
+fn warn_of(closed: Result<()>) {
+    if let Err(error) = closed {
+        tracing::warn!("a device cannot be freed, and may leak: {error}");
     }
 }
 
@@ -154,8 +162,6 @@ impl Deref for Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if let Err(error) = self.shut_down() {
-            tracing::warn!("leaking a device that is still at work: {error}");
-        }
+        warn_of(self.shut_down());
     }
 }

@@ -126,7 +126,6 @@ impl Gpu {
     /// on a borrowed device is not waited for.
     pub fn wait_idle(&self) -> Result<()> {
         self.context.deferrals.submit()?;
-        self.context.send_uploads_if_free()?;
         self.context.waiter.drain()?;
         self.context.writers.clear();
         self.context.copier.clear();

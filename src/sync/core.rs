@@ -1,6 +1,7 @@
 //! The two devices, and the parts that keep them in step.
 
 use std::{
+    iter,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
@@ -8,7 +9,7 @@ use std::{
 use ash::vk;
 
 use super::{
-    Health, Lease, QueueProxy, Resource, Side, Tap,
+    Health, Lease, QueueLane, QueueProxy, Resource, Side, Submission, Tap,
     deferred::Deferrals,
     graveyard::Graveyard,
     lane_slot::LaneSlots,
@@ -20,7 +21,7 @@ use crate::{
     backend::{self, Capabilities},
     error::{ErrorKind, Result},
     types::{Backend, next_id},
-    vulkan::{self, HostBuffer, Launcher},
+    vulkan::{self, HostBuffer, Launcher, UploadMark, Uploads},
 };
 
 /// Fields drop in order: what was retired first, and the devices last.
@@ -81,6 +82,22 @@ impl Core {
 
     pub fn lease(&self, side: Side) -> Result<Lease> {
         self.timelines.lease(side, &self.vulkan, &*self.compute)
+    }
+
+    /// What a submit that begins now will send.
+    pub fn unsent_uploads(&self) -> Option<(&Uploads, UploadMark)> {
+        let uploads = &self.launcher.as_ref()?.uploads;
+        Some((uploads, uploads.mark()?))
+    }
+
+    /// Makes a submit, if Vulkan's copy of a module [needs one](Uploads) before it can be freed.
+    pub fn send_uploads(self: &Arc<Self>) -> Result<()> {
+        if self.unsent_uploads().is_none() {
+            return Ok(());
+        }
+        // A lane of its own, because this may be an engine's callback within a submit of any other.
+        let mut lane = QueueLane::new(self, self.vulkan.queues[0].clone())?;
+        lane.turn(iter::empty(), Submission { label: "upload", ..Submission::default() }, |_| Ok(())).map(drop)
     }
 
     /// A stream with no work: a dropped one that has finished, or else a new one.

@@ -143,7 +143,7 @@ impl QueueLane {
             Ok(())
         };
         let device = &core.vulkan.raw;
-        let uploads = core.launcher.as_ref().and_then(|launcher| Some((&launcher.uploads, launcher.uploads.mark()?)));
+        let uploads = core.unsent_uploads();
         if let Some(proxy) = core.proxy.get() {
             let mut record = Some(record);
             // SAFETY: a proxy gives a command buffer that is recording.

@@ -38,4 +38,4 @@ pub(crate) use queue::{Batch, Queue, QueueLock, Waits};
 pub(crate) use quirks::Quirks;
 pub(crate) use semaphore::Semaphore;
 pub(crate) use timestamps::Timestamps;
-pub(crate) use uploads::Uploads;
+pub(crate) use uploads::{UploadMark, Uploads};

@@ -5,10 +5,13 @@
 //! devices of a process share that heap, so the copies would then overwrite another device's data, or fault the GPU if the
 //! block had been unmapped.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    mem,
+    sync::{Arc, Mutex},
+};
 
 use super::KernelModule;
-use crate::os::lock;
+use crate::os::{exclusive, lock};
 
 #[derive(Default)]
 pub(crate) struct Uploads(Mutex<Unsent>);
@@ -43,5 +46,12 @@ impl Uploads {
         let count = mark.0.saturating_sub(unsent.taken);
         unsent.taken += count;
         unsent.modules.drain(..count as usize).collect()
+    }
+}
+
+impl Drop for Uploads {
+    /// If no submit could be made, the modules leak, and the device with them.
+    fn drop(&mut self) {
+        exclusive(&mut self.0).modules.drain(..).for_each(mem::forget);
     }
 }

@@ -20,7 +20,7 @@ use crate::{
     gpu::{Context, Gpu},
     os::{exclusive, lock},
     types::Source,
-    vulkan::{KernelModule, Launcher},
+    vulkan::{KernelModule, Launcher, reentry},
 };
 
 /// The most bytes of PTX, cubin or fatbin that are accepted.
@@ -135,7 +135,9 @@ impl Gpu {
     fn module(&self, build: Result<Box<dyn backend::Module>>, source: Option<Source>) -> Result<Module> {
         let latest: Build = self.context.health.note(build)?.into();
         // A program that reloads its kernels may make no other submit that we know of.
-        self.context.send_uploads_if_free()?;
+        if reentry::check().is_ok() {
+            self.context.core.send_uploads()?;
+        }
         Ok(Module(Arc::new(Loaded {
             name: source.as_ref().map_or("the module", |source| &source.name).into(),
             warnings: latest.contents().warnings.trim_end().into(),
