@@ -105,7 +105,8 @@ impl RelayDevice {
         let overlap = [0, 1].map(|axis| size[axis].min(acquired.size[axis]));
         // SAFETY: the caller's promise, and both the staging buffer and the image hold the overlap.
         let commands = unsafe {
-            self.commands.record(self.commands.len() > 0, |commands| {
+            self.commands.begin(self.commands.len() > 0)?;
+            self.commands.record(|commands| {
                 commands.transition(acquired.image, COLOUR, [Layout::UNDEFINED, Layout::GENERAL]);
                 if overlap != acquired.size {
                     commands.clear_image(acquired.image, COLOUR);

@@ -114,7 +114,7 @@ impl QueueLane {
         if !turn.is_reserved {
             resources.clone().try_for_each(|resource| resource.settle())?;
         }
-        let reuse = self.make_room()?;
+        self.begin_commands()?;
         let claims = self.claim(resources.clone(), step, turn.general_layout, Access::NONE)?;
         let Self { queue, timeline, commands: ring, handoff, core, .. } = self;
 
@@ -152,10 +152,9 @@ impl QueueLane {
             // SAFETY: the resources are retired until this signal, and timelines outlive it.
             unsafe { proxy.submit(handoff, &mut record_once) }?;
         } else {
-            // SAFETY: `make_room` has seen whether the oldest buffer is free.
-            let (commands, signals) = (unsafe { ring.record(reuse, record) }?, handoff.signals);
+            let (commands, signals) = (ring.record(record)?, handoff.signals);
             let batch = Batch { waits: &handoff.waits, commands, signals, binary_signal: turn.binary_signal };
-            // SAFETY: as above, and so is the command pool.
+            // SAFETY: the resources and the command pool are retired until this signal, and timelines outlive it.
             unsafe { queue.submit(&core.vulkan, &batch) }?;
         }
 
@@ -168,6 +167,10 @@ impl QueueLane {
             span.submitted(core, point, Activity::new(EventKind::Submit, turn.label, resources.map(|it| it.id)));
         }
         self.commit(claims, Some(point));
+        // This takes over a microsecond, so it is done while the device works. If it fails, the next submit tries again.
+        if matches!(self.backlog(), Ok(None)) {
+            let _ = self.begin_commands();
+        }
         Ok(point)
     }
 
@@ -206,13 +209,18 @@ impl QueueLane {
         }
     }
 
-    /// Whether the oldest command buffer is free, which it is made to be when too many are pending.
-    fn make_room(&mut self) -> Result<bool> {
+    /// Has a command buffer begun, unless a proxy brings its own. It waits if too many are pending.
+    fn begin_commands(&mut self) -> Result<()> {
+        if self.commands.has_begun() || self.core.proxy.get().is_some() {
+            return Ok(());
+        }
         if let Some(point) = self.backlog()? {
             self.core.waiter.wait_for_signal(point)?;
         }
-        let Some(oldest) = self.commands.oldest() else { return Ok(false) };
-        Ok(self.timeline.has_reached(oldest)? && self.commands.pick_finished(self.timeline.known_value()))
+        let is_free = self.commands.oldest().map_or(Ok(false), |oldest| self.timeline.has_reached(oldest))?;
+        let reuse = is_free && self.commands.pick_finished(self.timeline.known_value());
+        // SAFETY: the buffer that is reused has finished.
+        unsafe { self.commands.begin(reuse) }
     }
 
     /// Claims every resource or none, and writes the step's waits and barriers to `self.handoff`.

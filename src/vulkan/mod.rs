@@ -1,6 +1,7 @@
 //! Vulkan objects that free themselves. Nothing here knows about back ends or hand-offs.
 
 mod buffer;
+mod command_ring;
 mod commands;
 mod device;
 mod extras;
@@ -23,7 +24,8 @@ mod timestamps;
 mod uploads;
 
 pub(crate) use buffer::{Buffer, COPIES, EXTENSION_USAGES};
-pub(crate) use commands::{Access, Barriers, CommandRing, Commands, Work};
+pub(crate) use command_ring::CommandRing;
+pub(crate) use commands::{Access, Barriers, Commands, Work};
 pub(crate) use device::{Device, Enabled, Needs};
 pub(crate) use extras::Extras;
 pub(crate) use host_buffer::HostBuffer;

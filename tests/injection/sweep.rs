@@ -25,6 +25,9 @@ const UNREPORTED: &[&str] = &[
     "vkGetSemaphoreCounterValue",
 ];
 
+/// The calls that ready a command buffer. After a submit they are made ahead, and are made again if they failed.
+const AHEAD: &[&str] = &["vkAllocateCommandBuffers", "vkBeginCommandBuffer", "vkResetCommandBuffer"];
+
 /// Calls whose number depends on timing, so that a later run may not get to the one that is to fail: polls, the context
 /// switches around a background thread's polls, and a command buffer that is needed only while another is pending.
 const VARYING: &[&str] = &[
@@ -171,7 +174,7 @@ impl Sweep<'_> {
 
     fn may_survive(&self, failure: Failure, function: &str) -> bool {
         matches!(failure, Failure::OutOfMemory | Failure::OutOfDate)
-            || UNREPORTED.iter().chain(self.survivable).any(|part| function.contains(part))
+            || UNREPORTED.iter().chain(AHEAD).chain(self.survivable).any(|part| function.contains(part))
     }
 }
 
