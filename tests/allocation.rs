@@ -114,3 +114,19 @@ fn taking_turns_allocates_nothing(backend: Backend) -> Result<()> {
     assert_eq!(total.read(..)?, [FRAMES]);
     Ok(())
 }
+
+/// What a program's start has retired may be freed among its warm frames.
+#[test]
+fn freeing_allocates_nothing() -> Result<()> {
+    if ran_in_child(60, &[]) {
+        return Ok(());
+    }
+    let gpu = common::open(Backend::Cpu);
+    assert_stops_allocating({
+        let mut images = (0..FRAMES).map(|_| gpu.image(&DESC)).collect::<Result<Vec<_>>>()?;
+        move |_| {
+            images.pop();
+            gpu.wait_idle()
+        }
+    })
+}

@@ -31,8 +31,9 @@ pub(crate) struct Graveyard {
     count: AtomicUsize,
     /// How many objects the last collection had to keep.
     survivors: AtomicUsize,
-    /// Held while objects are freed, so that a collection that has returned has left none half freed.
-    collecting: Mutex<()>,
+    /// Held while objects are freed, so that a collection that has returned has left none half freed. It has room for
+    /// them, so that freeing a few does not allocate.
+    collecting: Mutex<Vec<Retired>>,
     timelines: Arc<Timelines>,
 }
 
@@ -43,7 +44,7 @@ impl Graveyard {
             streams: Mutex::default(),
             count: 0.into(),
             survivors: 0.into(),
-            collecting: Mutex::default(),
+            collecting: Mutex::new(Vec::with_capacity(FEW)),
             timelines,
         }
     }
@@ -98,22 +99,22 @@ impl Graveyard {
 
     /// Frees what is no longer used.
     pub(super) fn collect(&self) {
-        let _alone = lock(&self.collecting);
+        let mut room = lock(&self.collecting);
         // A retired view keeps its resource until the second round.
-        if self.free() > 0 {
-            self.free();
+        if self.free(&mut room) > 0 {
+            self.free(&mut room);
         }
     }
 
     /// The same, unless another thread is at it: CUDA's frees wait for running kernels.
     pub(super) fn try_collect(&self) {
-        if let Ok(_alone) = self.collecting.try_lock() {
-            self.free();
+        if let Ok(mut room) = self.collecting.try_lock() {
+            self.free(&mut room);
         }
     }
 
     /// Gives the number of objects freed. That happens outside the locks, so that a drop never waits for a driver.
-    fn free(&self) -> usize {
+    fn free(&self, unused: &mut Vec<Retired>) -> usize {
         let mut streams = lock(&self.streams);
         let mut idle = Vec::new();
         for _ in 0..streams.len() {
@@ -123,12 +124,12 @@ impl Graveyard {
         drop(idle);
 
         let mut retired = lock(&self.retired);
-        let unused: Vec<_> = retired.extract_if(.., |retired| self.is_unused(retired)).collect();
+        unused.extend(retired.extract_if(.., |retired| self.is_unused(retired)));
         self.survivors.store(retired.len(), Relaxed);
         drop(retired);
         let freed = unused.len();
         // An engine's owner may panic as it drops, which is no reason to stop collecting.
-        unused.into_iter().for_each(|retired| drop(catch_unwind(AssertUnwindSafe(|| drop(retired)))));
+        unused.drain(..).for_each(|retired| drop(catch_unwind(AssertUnwindSafe(|| drop(retired)))));
         self.count.fetch_sub(freed, Relaxed);
         freed
     }
