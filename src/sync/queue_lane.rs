@@ -33,6 +33,8 @@ pub(crate) struct Submission {
     pub general_layout: bool,
     /// What the first of the commands is. For `Nothing` they bring their own barrier.
     pub consumer: Work,
+    /// What the acquires themselves make the resources ready for.
+    pub acquire_for: Option<Work>,
     /// Whether the resources are reserved for the lane.
     pub is_reserved: bool,
     pub binary_signal: Option<vk::Semaphore>,
@@ -115,7 +117,8 @@ impl QueueLane {
             resources.clone().try_for_each(|resource| resource.settle())?;
         }
         self.begin_commands()?;
-        let claims = self.claim(resources.clone(), step, turn.general_layout, Access::NONE)?;
+        let access = turn.acquire_for.map_or(Access::NONE, Access::acquire_for);
+        let claims = self.claim(resources.clone(), step, turn.general_layout, access)?;
         let Self { queue, timeline, commands: ring, handoff, core, .. } = self;
 
         let mut span = core.trace.vulkan_span(queue);

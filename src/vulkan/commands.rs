@@ -38,6 +38,12 @@ impl Access {
     pub const RELEASE: Self = Self(vk::AccessFlags::MEMORY_WRITE, vk::AccessFlags::NONE);
     /// For acquires that one [`Commands::order`] follows.
     pub const NONE: Self = Self(vk::AccessFlags::NONE, vk::AccessFlags::NONE);
+
+    /// For an acquire that needs no further barrier before `work`.
+    pub fn acquire_for(work: Work) -> Self {
+        let [reads, writes] = work.accesses();
+        Self(vk::AccessFlags::NONE, reads | writes)
+    }
 }
 
 /// What lies on one side of a barrier.

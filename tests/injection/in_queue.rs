@@ -60,6 +60,25 @@ fn a_scope_is_one_submit_with_a_barrier_before_each_step() {
 }
 
 #[test]
+fn a_lone_resources_acquire_is_the_first_steps_barrier() {
+    with_drivers(Server::None, FAKE_CUDA, |drivers| {
+        let gpu = open_for_queue(Backend::Cuda);
+        let (buffer, mut queue) = (gpu.buffer::<u32>(4, Default::default())?, gpu.queue(QueueKind::Compute)?);
+        buffer.write(0, &[7])?;
+        gpu.wait_idle()?;
+        drivers.commands();
+        queue.scope(|cuda| {
+            let words = cuda.buffer(&buffer)?;
+            (0..2).try_for_each(|at| cuda.copy(words.region(at..=at)?, words.region(at + 1..=at + 1)?))
+        })?;
+        let expected = ["acquire for copy buffer", "copy 4", "order copy copy", "copy 4", "release buffer", "submit 0"];
+        assert_eq!(drivers.commands(), expected);
+        assert_eq!(buffer.read(..)?, [7, 7, 7, 0]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_deferred_scope_shares_the_present_passs_submit() {
     with_drivers(Server::None, FAKE_CUDA, |drivers| {
         let gpu = open_for_queue(Backend::Cuda);

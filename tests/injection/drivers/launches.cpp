@@ -63,9 +63,9 @@ std::string kind(VkAccessFlags access) {
 
 template <class Barrier>
 std::string handing(const Barrier& barrier) {
-    return barrier.srcQueueFamilyIndex == VK_QUEUE_FAMILY_EXTERNAL   ? "acquire"
-           : barrier.dstQueueFamilyIndex == VK_QUEUE_FAMILY_EXTERNAL ? "release"
-                                                                     : "transition";
+    if (barrier.srcQueueFamilyIndex == VK_QUEUE_FAMILY_EXTERNAL)
+        return barrier.dstAccessMask ? "acquire for " + kind(barrier.dstAccessMask) : "acquire";
+    return barrier.dstQueueFamilyIndex == VK_QUEUE_FAMILY_EXTERNAL ? "release" : "transition";
 }
 
 void barrier(VkCommandBuffer to, VkPipelineStageFlags after, VkPipelineStageFlags before, VkDependencyFlags flags,

@@ -19,6 +19,7 @@ pub(super) const SCOPE: Submission = Submission {
     label: "scope",
     general_layout: true,
     consumer: Work::Nothing,
+    acquire_for: None,
     is_reserved: true,
     binary_signal: None,
 };

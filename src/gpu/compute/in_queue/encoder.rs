@@ -119,7 +119,7 @@ impl Encoded<'_> {
         // SAFETY: the caller's promise, and an encoder reserves nothing.
         unsafe {
             let commands = Commands::new(&self.context.vulkan.raw, raw);
-            self.script.record(self.launcher, commands, [self.engine; 2], |_, step| step())
+            self.script.record(self.launcher, commands, (Some(self.engine), self.engine), |_, step| step())
         }
     }
 

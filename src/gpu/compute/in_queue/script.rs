@@ -37,6 +37,12 @@ struct Step {
     named: Range<usize>,
 }
 
+impl Step {
+    fn work(&self) -> Work {
+        if matches!(self.action, Action::Copy(..)) { Work::Copy } else { Work::Kernel }
+    }
+}
+
 /// It keeps its memory from one scope to the next, so that a warm one does not allocate.
 #[derive(Default)]
 pub(crate) struct Script {
@@ -181,9 +187,14 @@ impl Script {
     ) -> Result<Point> {
         self.pass_to(lane.party());
         let mut spans: Vec<_> = self.steps.iter().map_while(|_| core.trace.vulkan_span(&lane.queue)).collect();
-        let turn = Submission { general_layout: true, consumer: Work::Nothing, is_reserved: true, ..submission };
+        // A barrier costs the CPU a call, and each access in one costs the GPU. So only a lone resource's acquire has one.
+        let is_lone = self.held.is_empty() && self.reserved.len() == 1;
+        let acquire_for = self.steps.first().filter(|_| is_lone).map(Step::work);
+        let turn =
+            Submission { general_layout: true, consumer: Work::Nothing, acquire_for, is_reserved: true, ..submission };
         // Nothing is known of the commands that use a held resource before and after.
-        let neighbours = if self.held.is_empty() { [Work::Nothing, submission.consumer] } else { [Work::Any; 2] };
+        let [last, next] = if self.held.is_empty() { [Work::Nothing, submission.consumer] } else { [Work::Any; 2] };
+        let neighbours = (acquire_for.is_none().then_some(last), next);
         let point = lane.turn(self.reserved.iter(), turn, |commands| {
             let around = |index: usize, work: &dyn Fn()| match spans.get_mut(index) {
                 // SAFETY: the span is for this queue, and is told of the submit below.
@@ -203,8 +214,8 @@ impl Script {
         Ok(point)
     }
 
-    /// Records the work, with barriers that put it between `last` and `next`. `around` is given the
-    /// number of each step, and calls what records it.
+    /// Records the work, with barriers that put it between `last` and `next`. There is no `last` if the first step has
+    /// its barrier already. `around` is given the number of each step, and calls what records it.
     ///
     /// # Safety
     /// The commands go to a queue that can compute and holds all the resources, the reserved ones in `GENERAL`. Those
@@ -213,14 +224,15 @@ impl Script {
         &self,
         launcher: &Launcher,
         commands: Commands<'_>,
-        [mut last, next]: [Work; 2],
+        (mut last, next): (Option<Work>, Work),
         mut around: impl FnMut(usize, &dyn Fn()),
     ) -> Result<()> {
         // SAFETY: the caller's promise, and held images are at rest.
         unsafe { self.change_held_layouts(commands, |resting| [resting, Layout::GENERAL]) };
         for (index, step) in self.steps.iter().enumerate() {
-            let work = if matches!(step.action, Action::Copy(..)) { Work::Copy } else { Work::Kernel };
-            commands.order(mem::replace(&mut last, work), work);
+            if let Some(last) = last.replace(step.work()) {
+                commands.order(last, step.work());
+            }
             match &step.action {
                 Action::Launch { entry, grid, arguments, .. } => {
                     let (function, arguments) = (prepared(entry)?.function, &self.arguments[arguments.clone()]);
@@ -233,6 +245,7 @@ impl Script {
         }
         // SAFETY: they were put in `GENERAL` above.
         unsafe { self.change_held_layouts(commands, |resting| [Layout::GENERAL, resting]) };
+        let last = last.unwrap_or(Work::Nothing);
         if next != Work::Nothing {
             commands.order(last, next);
         }
