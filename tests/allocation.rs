@@ -122,11 +122,9 @@ fn freeing_allocates_nothing() -> Result<()> {
         return Ok(());
     }
     let gpu = common::open(Backend::Cpu);
-    assert_stops_allocating({
-        let mut images = (0..FRAMES).map(|_| gpu.image(&DESC)).collect::<Result<Vec<_>>>()?;
-        move |_| {
-            images.pop();
-            gpu.wait_idle()
-        }
-    })
+    drop((gpu.image(&DESC)?, gpu.stream()?));
+    let before = heap::allocations();
+    gpu.wait_idle()?;
+    assert_eq!(heap::allocations(), before);
+    Ok(())
 }

@@ -115,13 +115,17 @@ impl Graveyard {
 
     /// Gives the number of objects freed. That happens outside the locks, so that a drop never waits for a driver.
     fn free(&self, unused: &mut Vec<Retired>) -> usize {
-        let mut streams = lock(&self.streams);
-        let mut idle = Vec::new();
-        for _ in 0..streams.len() {
-            if self.is_reached(streams[0].0) { idle.extend(streams.pop_front()) } else { streams.rotate_left(1) }
+        let stream_count = lock(&self.streams).len();
+        for _ in 0..stream_count {
+            let mut streams = lock(&self.streams);
+            let Some((point, stream)) = streams.pop_front() else { break };
+            if self.is_reached(point) {
+                drop(streams);
+                drop(stream);
+            } else {
+                streams.push_back((point, stream));
+            }
         }
-        drop(streams);
-        drop(idle);
 
         let mut retired = lock(&self.retired);
         unused.extend(retired.extract_if(.., |retired| self.is_unused(retired)));
