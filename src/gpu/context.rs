@@ -15,7 +15,7 @@ use crate::{
         resource::{Copier, Writers},
     },
     os::{Ticker, lock},
-    sync::{Core, Party, QueueLane, watchdog},
+    sync::{Core, Party, QueueLane, Side, watchdog},
     vulkan::{self, reentry},
 };
 
@@ -58,6 +58,8 @@ impl Context {
         let home = OwnLane::new(&core, first)?;
         let is_better = least.flags != first.flags && copies_any_box(&core.vulkan, least);
         let copies = is_better.then(|| OwnLane::new(&core, least)).transpose()?;
+        // The upload at closing needs a timeline, and none can be made once CUDA is lost. So one is left vacant.
+        core.launcher.iter().try_for_each(|_| core.lease(Side::Vulkan).map(drop))?;
         let mut threads = vec![watchdog::collector(core.clone())?];
         if !core.capabilities.signals_after_fault {
             threads.push(watchdog::watchdog(core.clone())?);

@@ -37,6 +37,18 @@ fn closing_frees_a_module_that_never_ran() {
 }
 
 #[test]
+fn closing_frees_it_after_cuda_is_lost() {
+    with_drivers(Server::None, FAKE_CUDA, |drivers| {
+        let gpu = open_and_load()?;
+        drivers.plan("cuStreamQuery", 1, 700, true);
+        assert_fails(gpu.health(), ErrorKind::ComputeLost, &[]);
+        gpu.close()?;
+        assert_eq!(live(drivers, "VkDevice"), 0);
+        Ok(())
+    });
+}
+
+#[test]
 fn closing_inside_with_raw_frees_it_on_return() {
     with_drivers(Server::None, FAKE_CUDA, |drivers| {
         let (gpu, other) = (open_and_load()?, Gpu::new()?);
