@@ -122,6 +122,7 @@ impl Device {
         let info = vk::MemoryGetFdInfoKHR::default().memory(memory).handle_type(OPAQUE_FD);
         // SAFETY: the caller's promise.
         let fd = unsafe { self.memory_fd.get_memory_fd(&info) }.call("vkGetMemoryFdKHR")?;
+        self.quirks.note_export(fd);
         // SAFETY: each call returns a new descriptor that belongs to the application.
         unsafe { ExternalHandle::exported_by("vkGetMemoryFdKHR", fd) }
     }

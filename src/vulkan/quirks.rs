@@ -2,9 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::{
+    os::fd::RawFd,
     sync::{
         LazyLock, Mutex,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicI32, Ordering},
     },
     time::Duration,
 };
@@ -16,6 +17,9 @@ use crate::os::{Deadline, ExternalHandle, display_lacks_glx, lock};
 
 const NVIDIA: u32 = 0x10de;
 
+/// We do not see the exports of a borrowed device's engine, but they get the lowest free numbers.
+const ABOVE_ENGINES_EXPORTS: RawFd = 768;
+
 /// Those about the validation layer were seen with version 1.4.341, and those about NVIDIA with driver 580.
 pub(crate) struct Quirks {
     /// The layer's synchronisation checks share unlocked state between submits, presents, semaphore and fence calls
@@ -24,6 +28,8 @@ pub(crate) struct Quirks {
     /// The layer remembers an export by its descriptor's number, also once that is closed, and holds a later import
     /// that has the same number against it.
     renumbers_imports: bool,
+    /// Above every number that an export has had.
+    lowest_import: AtomicI32,
     /// The layer ignores exported semaphores, and would report races between queues that are in order. So a queue also
     /// signals a private timeline, and Vulkan waits for that one.
     pub needs_private_timelines: bool,
@@ -77,6 +83,7 @@ impl Quirks {
         Self {
             serialises_calls: is_validated,
             renumbers_imports: is_validated,
+            lowest_import: ABOVE_ENGINES_EXPORTS.into(),
             needs_private_timelines: is_validated,
             hides_waits_for_queues: is_validated,
             halts_streams_at_exit: is_validated,
@@ -127,9 +134,22 @@ impl Quirks {
         self.serialises_calls
     }
 
-    /// Exports get the lowest free numbers, so under the layer an import gets a high one.
-    pub(super) fn for_import(&self, handle: ExternalHandle) -> ExternalHandle {
-        if self.renumbers_imports { handle.renumbered(768) } else { handle }
+    /// Call it while the descriptor is still open.
+    pub(super) fn note_export(&self, fd: RawFd) {
+        self.lowest_import.fetch_max(fd.saturating_add(1), Ordering::SeqCst);
+    }
+
+    /// Under the layer, an import gets a number that no export has had.
+    pub(super) fn for_import(&self, mut handle: ExternalHandle) -> ExternalHandle {
+        let mut tried = None;
+        // Another thread may export and close a descriptor meanwhile.
+        while self.renumbers_imports
+            && let lowest = self.lowest_import.load(Ordering::SeqCst)
+            && tried.replace(lowest) != Some(lowest)
+        {
+            handle = handle.renumbered(lowest);
+        }
+        handle
     }
 
     /// Notes that the user submits to this device too.

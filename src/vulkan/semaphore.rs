@@ -54,6 +54,7 @@ impl Semaphore {
         let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.raw()).handle_type(OPAQUE_FD);
         // SAFETY: the semaphore was created for this export.
         let fd = unsafe { self.owned.device.semaphore_fd.get_semaphore_fd(&info) }.call("vkGetSemaphoreFdKHR")?;
+        self.owned.device.quirks.note_export(fd);
         // SAFETY: each call returns a new descriptor that belongs to the application.
         unsafe { ExternalHandle::exported_by("vkGetSemaphoreFdKHR", fd) }
     }
