@@ -6,10 +6,13 @@ use std::{
     time::Duration,
 };
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use crate::{
     error::{ErrorKind, Result},
     gpu::{Gpu, GpuBuilder, QueueKind, Sealed},
     types::Backend,
+    vulkan::{Dedicated, Memory},
 };
 
 /// Fails the test on drop if the validation layer has said anything.
@@ -101,5 +104,24 @@ fn closing_fails_while_a_thread_that_was_left_behind_has_the_device() -> Result<
     let gpu = builder.timeout(Duration::from_millis(50)).open()?;
     let _of_a_relay = gpu.context.core.clone();
     assert_eq!(gpu.close().unwrap_err().kind(), ErrorKind::Timeout);
+    Ok(())
+}
+
+/// The layer holds an export against a later import whose descriptor has the same number.
+#[test]
+#[allow(unsafe_code)]
+fn validation_is_silent_on_an_import_after_exports_among_many_open_files() -> Result<()> {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
+    let (builder, _silent) = validated(Backend::Cpu);
+    let gpu = builder.open()?;
+    let exportable = |size| Memory::exportable(&gpu.context.vulkan, size, 0, Dedicated::No);
+    let (small, large) = (exportable(4096)?, exportable(8192)?);
+    // SAFETY: both are exportable, and the import is of the large one.
+    unsafe {
+        drop((0..900).map(|_| small.export()).collect::<Result<Vec<_>>>()?);
+        let imported = Memory::import(&gpu.context.vulkan, large.export()?, large.size, large.type_index)?;
+        assert_ne!(imported.raw(), large.raw());
+    }
     Ok(())
 }

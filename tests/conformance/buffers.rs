@@ -2,14 +2,13 @@
 
 use std::{
     fs::File,
-    iter,
-    os::fd::{AsRawFd, FromRawFd, OwnedFd},
+    os::fd::{FromRawFd, OwnedFd},
 };
 
 use cudarc::driver::{CudaContext, result, sys};
 use vkcuda::{Backend, ErrorKind, Result, ash::vk::BufferUsageFlags as Usage};
 
-use crate::common::{assert_fails, open, ran_in_child};
+use crate::common::{assert_fails, open};
 
 const BYTES: usize = 2 << 20;
 
@@ -60,23 +59,6 @@ fn an_imported_allocation_is_shared_with_its_contents() {
         gpu.wait_idle()
     });
     assert_eq!(after, [70, 80, 3, 70, 80, 6]);
-}
-
-/// The layer holds an export against a later import whose descriptor has the same number.
-#[test]
-#[ignore = "needs an NVIDIA GPU"]
-fn validation_is_silent_after_exports_among_many_open_files() -> Result<()> {
-    if ran_in_child(60, &[]) {
-        return Ok(());
-    }
-    let (gpu, files) = (open(Backend::Cuda), iter::repeat_with(|| File::open("/dev/null").unwrap()));
-    let mut files: Vec<_> = files.take_while(|file| file.as_raw_fd() < 780).collect();
-    // Each export takes the lowest free number, and so a lower one than the last.
-    while files.pop().is_some() {
-        gpu.buffer::<u32>(1, Usage::empty())?;
-    }
-    assert_eq!(gpu.cuda_buffer::<u32>(1, Usage::empty())?.read(..)?, [0]);
-    Ok(())
 }
 
 #[test]
